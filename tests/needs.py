@@ -16,7 +16,7 @@ BY_FIXTURE = {
     "browser": ("chromium",),
 }
 # A test with one of these words among its parameters runs that program.
-OPTIONAL = re.compile(r"\b(?:gawk|mawk|busybox|jq|perl|zstd|bzip2|xz|zsh|fish)\b")
+OPTIONAL = re.compile(r"\b(?:gawk|mawk|busybox|jq|perl|zstd|bzip2|xz|lz4|zsh|fish)\b")
 LEFT_OUT = "needs "
 
 

@@ -11,6 +11,7 @@ from pmux.plan.traits import Traits
 from pmux.worker.steps import INPUT, LABEL, Command, CountLines, Intake, Tag
 
 _IGNORE_INPUT = (":", "true", "false", "echo", "printf", "exit", "sleep", "hostname")
+_AWKS = ("awk", "gawk", "mawk", "nawk", "original-awk")
 
 TAG = added("tag", "puts the file's name before each line", Tag(), by_line=True)
 USER_TAG = TAG._replace(steps=(Tag(as_typed=True),))
@@ -47,6 +48,7 @@ def _name_input(reader: StageReader, parts: list[Part]) -> Mapper:
         read_only=alone.known and not alone.files and not has_braces,
         needs_original=has_braces and _needs_original(reader, parts),
         may_shrink=_may_shorten(reader, parts),
+        assigns=any(_is_awk(simple) for each in parts for simple in each.commands),
     )
     if alone.role == "cat" and reader.optimize:
         head = [_dropped(part, alone, "dropped: pmux reads the file")]
@@ -152,6 +154,11 @@ def _named(reader: StageReader, part: Part, options: tuple[str, ...]) -> Stage:
 
 def _takes_name(simple: Simple, traits: Traits) -> bool:
     return traits.takes != "none" and "-" not in traits.files and not simple.input_redirected
+
+
+def _is_awk(simple: Simple) -> bool:
+    """Also behind a wrapper such as `nice` or `busybox`."""
+    return any(word.rpartition("/")[2] in _AWKS or word.endswith(".awk") for word in simple.words)
 
 
 def _reads_input(simple: Simple) -> bool:

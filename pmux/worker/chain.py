@@ -64,7 +64,7 @@ class Chain:
 
     def _spawn(self, command: Command, stdin: int, stdout: int) -> int:
         context, names = self._context, self._names
-        environment = {**context.environment, **dict(names.variables)}
+        environment = {**context.environment, **dict(names.variables), **dict(command.variables)}
         if command.bytewise:
             environment["LC_ALL"] = "C"
 

@@ -12,7 +12,7 @@ from .context import SlotContext
 from .errors import TaskError, Unreadable
 from .inputs import OpenInput, reachable_path, save, typed_path
 from .protocol import STREAM, Input
-from .steps import Command, Program
+from .steps import Program
 from .stream import Stream, as_bytes
 
 STDIN_LABEL = "(standard input)"
@@ -36,9 +36,7 @@ def label_of(input: Input, program: Program, context: SlotContext) -> str:
 
 def _harmless(name: str, program: Program) -> str:
     variable, equals, _ = name.partition("=")
-    first = program.mapper[0] if program.mapper else None
-    may_be_awk = isinstance(first, Command) and ("awk" in first.text or not first.known)
-    risky = name.startswith(("-", "+")) or (equals and variable.isidentifier() and may_be_awk)
+    risky = name.startswith(("-", "+")) or (equals and variable.isidentifier() and program.intake.assigns)
     return f"./{name}" if risky else name
 
 

@@ -68,6 +68,7 @@ class Command(NamedTuple):
     argv: tuple[str, ...] = ()  # the same without a shell; empty if it needs one
     ok: frozenset[int] = frozenset({0})
     known: bool = False  # fully understood: it writes only to its standard output and error
+    variables: tuple[tuple[str, str], ...] = ()  # the assignments that `script` has and `argv` lacks
     bytewise: bool = False  # run the system's own program under LC_ALL=C, whatever PATH says
     builtin: Optional[Builtin] = None  # an optional, faster way to the same bytes
     squeezes_newlines: bool = False  # amid a stream, it must act as if it had just printed a newline
@@ -243,6 +244,7 @@ class Intake(NamedTuple):
     prints_name: bool = False  # ... except that it prints INPUT once, after its figures: wc, md5sum
     needs_original: bool = False  # a copy will not do: ls, stat
     may_shrink: bool = False  # the commands may themselves shorten the file
+    assigns: bool = False  # the first command would take a name like `a=b` for an assignment, as awk does
     many_names: bool = False  # several files' names at once, for a whole INPUT word, give the same output
     framed: bool = False  # the text comes as `frames` describes
 
