@@ -81,6 +81,7 @@ class CacheSettings(NamedTuple):
     limit: int
     key: str  # covers all that the output depends on, bar the input
     named: bool  # the output may depend on the input's name
+    mentions: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())  # files and variables that the commands name
 
 
 class Setup(NamedTuple):
