@@ -15,6 +15,7 @@ from pmux.dataflow.rules import Keyset, Rule
 from pmux.dataflow.tables import Table, as_csv, as_json_lines
 from pmux.engine.job import Job
 from pmux.engine.messages import quoted
+from pmux.engine.targets import check_targets, chosen_targets
 from pmux.engine.writing import replace_file
 from pmux.errors import InputsSkipped
 from pmux.worker.steps import Reading
@@ -32,7 +33,9 @@ def run(values: Values) -> int:
         Application(rule, options_from(values)) as application,
         console.job(application.options, " ".join(["pmux count", *words])) as job,
     ):
-        print_tables(console, job, application.tables(job, names), values)
+        inputs = job.find(names).inputs
+        check_targets(job.options, names, inputs, chosen_targets(job.options))
+        print_tables(console, job, application.tables(job, inputs), values)
     return InputsSkipped.status if job.skipped else 0
 
 

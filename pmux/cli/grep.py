@@ -12,6 +12,7 @@ from pmux.cli.command import Command, Values
 from pmux.cli.config import input_names, options_from
 from pmux.cli.console import Console
 from pmux.engine.options import Options
+from pmux.engine.targets import check_targets, chosen_targets
 from pmux.engine.writing import replace_file
 from pmux.errors import PmuxError
 from pmux.plan.grep_call import VALUE_OPTIONS, GrepCall, split_grep_call
@@ -50,6 +51,7 @@ def run(values: Values) -> int:
             if next(chunks, b""):
                 return 0
         elif options.output is not None:
+            check_targets(options, names, found.inputs, chosen_targets(options))
             replace_file(options.output, chunks)
         else:
             console.print(job, chunks)

@@ -14,7 +14,8 @@ from pmux.dataflow.applying import Application
 from pmux.dataflow.rule_files import load_rules, sources_of
 from pmux.dataflow.rules import Rule
 from pmux.engine.messages import quoted
-from pmux.engine.writing import replace_file, write_to
+from pmux.engine.targets import Target, check_targets, chosen_targets, listed, without_earlier_outputs
+from pmux.engine.writing import Writer, write_to
 from pmux.errors import InputsSkipped, UsageError
 
 
@@ -28,16 +29,24 @@ def run(values: Values) -> int:
     sources = [sources_of(rule, path) if given is None else given for rule in rules]
     options = options_from(values if given is not None else {**values, "expand_glob": True})
     folder = values.get("output_dir")
+    targets = _targets(rules, values)
+    if len(rules) > 1 and targets:  # before any of them writes
+        unknown = [target for target in targets if not target.is_earlier_output()]
+        for names in sources:
+            check_targets(options, names, listed(options, names), unknown)
     has_skipped = has_printed = False
     for rule, names in zip(rules, sources, strict=True):
         console = Console(values)
         title = f"pmux rule {quoted(path)} --name={quoted(rule.name)}"
         with Application(rule, options) as application, console.job(application.options, title) as job:
-            tables = application.tables(job, names, [path, *(_targets(rules, values) if folder else ())])
+            inputs = without_earlier_outputs(job.find(names, [path]).inputs, set(names), targets)
+            check_targets(options, names, inputs, [*_targets([rule], values), *chosen_targets(options)])
+            tables = application.tables(job, inputs)
             if folder:
                 os.makedirs(folder, exist_ok=True)
-                for table in tables:
-                    replace_file(_target(table.name, values), text_of([table], values))
+                with Writer() as writer:
+                    for table in tables:
+                        writer.replace(_target(rule, table.name, values), text_of([table], values))
             elif tables:
                 write_to(1, b"\n" * (has_printed and not values.get("json")))
                 print_tables(console, job, tables, values, named=len(rules) > 1)
@@ -57,16 +66,18 @@ def _check_together(rules: list[Rule], names: list[str], values: Values) -> None
         raise UsageError("--output takes one rule's result: choose the rule with --name, or use only --output-dir")
     if len(rules) > 1 and any(name == "-" or name.startswith(("/dev/", "/proc/")) for name in names):
         raise UsageError("a pipe can be read by only one rule: choose it with --name")
-    if "output_dir" in values and len(set(targets := _targets(rules, values))) < len(targets):
-        raise UsageError(f"two keysets would both be written to {max(targets, key=targets.count)}")
+    if len(set(paths := [target.path for target in _targets(rules, values)])) < len(paths):
+        raise UsageError(f"two keysets would both be written to {max(paths, key=paths.count)}")
 
 
-def _targets(rules: list[Rule], values: Values) -> list[str]:
-    return [_target(name, values) for rule in rules if not rule.result_processor for name in rule.keysets]
+def _targets(rules: list[Rule], values: Values) -> list[Target]:
+    writing = [rule for rule in rules if values.get("output_dir") and not rule.result_processor]
+    return [_target(rule, name, values) for rule in writing for name in rule.keysets]
 
 
-def _target(keyset: str, values: Values) -> str:
-    return os.path.join(values["output_dir"], f"{keyset}.{'jsonl' if values.get('json') else 'csv'}")
+def _target(rule: Rule, keyset: str, values: Values) -> Target:
+    path = os.path.join(values["output_dir"], f"{keyset}.{'jsonl' if values.get('json') else 'csv'}")
+    return Target(path, f"the table {keyset} of rule {rule.name}")
 
 
 command = Command(

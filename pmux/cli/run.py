@@ -7,6 +7,7 @@ from pmux.cli.config import input_names, options_from
 from pmux.cli.console import Console, print_lines
 from pmux.cli.flags import Flag
 from pmux.cli.main import SUBCOMMANDS
+from pmux.engine.targets import check_followed
 from pmux.engine.writing import write_output
 from pmux.errors import InputsSkipped
 
@@ -28,6 +29,7 @@ def run(values: Values) -> int:
     if values.get("follow"):
         from pmux.cli.follow import run_following
 
+        check_followed(options, names, values.get("state"))
         return run_following(options, names, values)
     console = Console(values)
     with console.job(options) as job:

@@ -1,7 +1,7 @@
 """Applying a rule to files."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pmux.dataflow.merging import Group
@@ -12,6 +12,7 @@ from pmux.engine.job import Job
 from pmux.engine.keywords import FileNames, names_of, options_of
 from pmux.engine.options import Options
 from pmux.errors import InputsSkipped, PmuxError, UsageError
+from pmux.worker.protocol import Input
 from pmux.worker.steps import TotalRecords
 
 
@@ -33,9 +34,9 @@ class Application(contextlib.ExitStack):
             self.options = self.enter_context(parcel.shipped())
             self._plan = plan_totals(self._step, python_steps("rule"))
 
-    def tables(self, job: Job, names: Sequence[str], own_paths: Sequence[str] = ()) -> list[Table]:
+    def tables(self, job: Job, inputs: list[Input]) -> list[Table]:
         """They must be read before the job is left. There are none if the rule's result processor has had them."""
-        inputs = job.session.locate(job.find(names, own_paths).inputs, self._plan.pure_mapper)
+        inputs = job.session.locate(inputs, self._plan.pure_mapper)
         if not self._plan.pure_mapper:
             from pmux.dataflow.shipping import check_hosts
 
@@ -59,7 +60,7 @@ def run_rule(rule: Rule, files: FileNames | None = None, **keywords: Any) -> dic
         options = options._replace(expand_glob=True)
     names = rule.sources if files is None else names_of(files)
     with Application(rule, options) as application, Job(application.options, title=f"rule {rule.name}") as job:
-        tables = application.tables(job, names)
+        tables = application.tables(job, job.find(names).inputs)
         rows = {table.name: list(map(rule.keysets[table.name].row, table.groups)) for table in tables}
     if job.skipped:
         raise InputsSkipped(job.skipped)

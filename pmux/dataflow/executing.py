@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from itertools import chain
 
 from pmux.dataflow import cutting
 from pmux.dataflow.hosted import packets
@@ -16,6 +17,7 @@ from pmux.dispatcher.spool import Spool
 from pmux.engine import streams
 from pmux.engine.job import Job
 from pmux.engine.options import MOST_REDUCERS
+from pmux.engine.targets import Target, check_targets
 from pmux.errors import TaskFailed
 from pmux.plan.model import Plan
 from pmux.worker.protocol import STREAM, Input, Piece, Source
@@ -36,10 +38,13 @@ class Execution:
         self._waiting: dict[int, list[Source]] = {}  # by node; each is a whole file
         self._open: dict[int, int] = {}  # the number of each node's last file
 
-    def run(self, files: Mapping[int, Sequence[str]], own_paths: Sequence[str], partitions: int = 0) -> None:
-        """`files` has each source's names."""
+    def run(self, files: Mapping[int, Sequence[str]], written: Sequence[str], partitions: int = 0) -> None:
+        """`files` has each source's names, and `written` the paths that the results will go to."""
         job, graph = self._job, self._graph
-        found = {source: self._find(names, own_paths) for source, names in files.items()}
+        found = {source: job.find(names, written).inputs for source, names in files.items()}
+        names = list(chain.from_iterable(files.values()))
+        check_targets(job.options, names, list(chain.from_iterable(found.values())), list(map(Target, written)))
+        found = {source: self._located(some) for source, some in found.items()}
         inputs = [input for some in found.values() for input in some]
         check_hosts(job, inputs)
         enough = sum(input.size for input in inputs) // _BYTES_PER_REDUCER + 1
@@ -62,9 +67,9 @@ class Execution:
             with open(os.path.join(self._spool.scratch, source.file), "rb") as file:
                 yield from map(packets.contents, file)
 
-    def _find(self, names: Sequence[str], own_paths: Sequence[str]) -> list[Input]:
+    def _located(self, inputs: list[Input]) -> list[Input]:
         session = self._job.session
-        inputs = session.locate(self._job.find(names, own_paths).inputs)
+        inputs = session.locate(inputs)
         return [streams.spooled(i, session.pool, self._spool.scratch) if i.size == STREAM else i for i in inputs]
 
     def _with_sizes(self, source: int, inputs: list[Input], size: int) -> Iterator[tuple[Input, int]]:

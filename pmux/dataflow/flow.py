@@ -104,7 +104,7 @@ class Flow:
         return Node("collect", (self._number(collection),), None, "output")
 
     @contextlib.contextmanager
-    def _run(self, outputs: list[Node], own_paths: Sequence[str] = ()) -> Iterator[tuple[list[Iterator[bytes]], Codec]]:
+    def _run(self, outputs: list[Node], written: Sequence[str] = ()) -> Iterator[tuple[list[Iterator[bytes]], Codec]]:
         first = len(self._nodes)
         graph = optimiser.optimised(self._nodes, outputs, self._memory)
         files = {source: names for source, names in self._files.items() if source in graph.nodes}
@@ -114,7 +114,7 @@ class Flow:
         title = f"dataflow: {', '.join(graph.nodes[source].label for source in files)}"
         with parcel.shipped() as options, Job(options, title=title) as job:
             execution = Execution(job, graph)
-            execution.run(files, own_paths, self._partitions)
+            execution.run(files, written, self._partitions)
             self.skipped = job.skipped
             yield [execution.output(first + n) for n in range(len(outputs))], Codec(parcel.classes, trusting=False)
 

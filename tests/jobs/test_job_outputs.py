@@ -74,10 +74,10 @@ def test_a_killed_job_leaves_no_draft():
     assert shell("ls -A out; cat out/result") == b"result\nold\n"
 
 
-def test_output_may_be_the_input_or_a_link():
-    write({"f": "b\na\n"})
+def test_output_may_be_one_of_the_inputs_or_a_link():
+    write({"f": "b\n", "g": "a\n"})
     os.symlink("f", "link")
-    pmux("--reducer=sort", "--output=link", "f")
+    pmux("--reducer=sort", "--output=link", "f", "g")
     assert os.path.islink("link") and Path("f").read_text() == "a\nb\n"
 
 
