@@ -82,7 +82,7 @@ command = Command(
         Flag("Records", "--encoding", "Such as cp1252 or utf-16 (default: utf-8).", "NAME"),
         Flag("Records", "--decimal", "How to read 1,234.", "point|comma", type=click.Choice(["point", "comma"])),
         Flag("Records", "--quoting/--no-quoting", "--no-quoting takes a quote for an ordinary character."),
-        Flag("Records", "--keep-total", "Count a last row that begins with Total, like any other."),
+        Flag("Records", "--keep-total", "Count rows that begin with Total, like any others."),
         *shared_flags(),
         flags.files_argument(),
     ],

@@ -13,14 +13,13 @@ from pmux.dataflow.executing import Execution
 from pmux.dataflow.hosted.graph import Kind, Node, from_side, joined
 from pmux.dataflow.hosted.packets import Codec
 from pmux.dataflow.reading import reading_of
+from pmux.dataflow.shell_stages import shell_steps
 from pmux.dataflow.shipping import Parcel
 from pmux.engine.job import Job
 from pmux.engine.keywords import FileName, FileNames, names_of, options_of
 from pmux.engine.messages import shown
 from pmux.engine.writing import replace_file
 from pmux.errors import PmuxError, UsageError
-from pmux.plan.model import Facts, Request
-from pmux.plan.stages import StageReader, steps_of
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -135,9 +134,12 @@ class Collection(Generic[T]):
     def filter(self, function: Callable[[T], object]) -> "Collection[T]":
         return self._apply("filter", function)
 
-    def shell(self, command: str) -> "Collection[str]":
-        """The lines that a bash pipeline prints for these. It is run on batches, so it must treat each line alone."""
-        commands = steps_of(StageReader(Request(), Facts(), optimize=False).stages(command))
+    def shell(self, command: str, by_line: bool = False) -> "Collection[str]":
+        """The lines that a bash pipeline prints for these. It is run on batches, so it must treat each line alone.
+
+        Commands that are known not to, or that seem not to, are refused unless `by_line` gives your word.
+        """
+        commands = shell_steps(command, by_line)
         return self._flow._add("shell", [self], commands, f"shell({shown(command)})")
 
     def flatten(self, *others: "Collection[T]") -> "Collection[T]":

@@ -14,7 +14,7 @@ from pmux.errors import PmuxError
 from pmux.plan.model import Plan
 from pmux.worker.protocol import STREAM, Input, Piece
 from pmux.worker.stages.record_fields import excerpt
-from pmux.worker.stages.record_totals import DOUBTFUL, Batch, Report, fields_of
+from pmux.worker.stages.record_totals import DOUBTFUL, Batch, Report, fields_of, no_column
 from pmux.worker.steps import Program, SniffRecords, Step, TotalRecords
 from pmux.worker.stream import as_bytes, whole_lines
 
@@ -30,7 +30,9 @@ def plan_totals(step: TotalRecords, python: Sequence[Step] = ()) -> Plan:
     return Plan(program, pure_mapper=not python, shrinks=True, explanation=tuple(lines))
 
 
-def total(job: Job, inputs: list[Input], step: TotalRecords, plan: Plan) -> list[MergedTotals]:
+def total(
+    job: Job, inputs: list[Input], step: TotalRecords, plan: Plan, transformed: Sequence[str]
+) -> list[MergedTotals]:
     """Totals of located inputs, for each grouping. They last as long as the job."""
     scratch = job.session.local_worker().scratch
     gathering = _Gathering(job, [MergedTotals(grouping, scratch) for grouping in step.groupings])
@@ -44,7 +46,7 @@ def total(job: Job, inputs: list[Input], step: TotalRecords, plan: Plan) -> list
             rests = [Piece(n, named[name], start, named[name].size) for n, (name, start, _) in enumerate(miscuts)]
             job.stats.files -= len(rests)
             gathering.take(job.run_pieces(plan, rests), iter([lines for _, _, lines in miscuts]))
-    gathering.check_names(fields_of(step.groupings))
+    gathering.check_names(fields_of(step.groupings, transformed))
     return gathering.totals
 
 
@@ -74,6 +76,8 @@ class _Gathering:
         self._seen: set[str] = set()
         self._fields: list[str] = []
         self._has_records = False
+        self._columns: set[str] = set()  # the names that some table's header has
+        self._tables: dict[str, tuple[set[str], list[str]]] = {}  # for each: the names seen, and some of its fields
 
     def take(self, results: Generator[Result, None, None], resumed_at: Iterator[int] | None = None) -> None:
         """`resumed_at` has the lines before each part, if the parts are the rests of files."""
@@ -102,6 +106,10 @@ class _Gathering:
         self._has_records |= report.has_records
         self._seen.update(report.seen)
         self._fields = self._fields or report.fields
+        if report.columns is not None:
+            self._columns.update(report.columns)
+            if report.has_records:
+                self._tables.setdefault(report.name, (set(), report.fields))[0].update(report.seen)
         if report.unfinished:
             self._is_miscut = True
             self.miscuts.append((report.name, self._size, self._lines))
@@ -120,3 +128,7 @@ class _Gathering:
         if unseen and (self._has_records or self._fields):
             others = f"; the first has {', '.join(map(excerpt, self._fields))}" if self._fields else ""
             raise PmuxError(f"no record has the field {' or '.join(map(repr, unseen))}{others}")
+        # A rule's functions may add a field to only some records, but a column is expected of every table.
+        for table, (seen, fields) in self._tables.items():
+            if lacking := sorted((self._columns & self._seen) - seen):
+                raise PmuxError(f"{shown(table)}: {no_column(lacking, fields)}")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any, BinaryIO
 
-from pmux.streaming.operating import encode, in_lists
+from pmux.streaming.operating import encode, in_lists, snapshot
 from pmux.streaming.state import State
 
 Events = Iterable[Any] | Callable[[int], Iterable[Any]]
@@ -34,7 +34,7 @@ class Generated:
         waiting = self._waiting
         try:
             for event in islice(events, position, None) if isinstance(events, Iterable) else events(position):
-                waiting.append(event)
+                waiting.append(snapshot(event))
                 while len(waiting) >= _MOST_WAITING and not self._is_closed:
                     self._is_due.set()
                     self._has_room.wait()

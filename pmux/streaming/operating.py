@@ -7,6 +7,7 @@ Events travel in lists, one to a line, pickled and in Base64.
 """
 
 import binascii
+import copy
 import os
 import pickle
 import sys
@@ -19,6 +20,7 @@ Transform = tuple[str, Callable[[Any], Any]]  # map, filter or flat_map, and the
 EVENTS, STATES = b"E", b"S"  # what a line of an operator's output holds
 _BLOCK_SIZE = 1 << 20
 _LIST_SIZE = 10_000
+_FIXED = frozenset({str, bytes, int, float, bool, type(None)})
 
 
 def _pickled(value: object, by_name: bool) -> bytes:
@@ -40,6 +42,16 @@ def encode(value: object, by_name: bool = True) -> bytes:
 
 def decode(line: bytes) -> Any:
     return pickle.loads(binascii.a2b_base64(line))
+
+
+def snapshot(event: Any) -> Any:
+    """The event as it is now. It is pickled later, when whoever made it may have changed it."""
+    kind = type(event)
+    if kind in _FIXED or (kind is tuple and _FIXED.issuperset(map(type, event))):
+        return event
+    if kind is dict and _FIXED.issuperset(map(type, event.values())):
+        return event.copy()
+    return copy.deepcopy(event)
 
 
 def in_lists(items: Iterable[Any]) -> Iterator[list[Any]]:
@@ -88,7 +100,7 @@ def _put_keys(
     for block in blocks:
         groups = defaultdict(list)
         for event in transformed(block, transforms):
-            groups[key_of(event)].append(event)
+            groups[key_of(event)].append(snapshot(event))
         for key, events in groups.items():
             yield key_text(key).encode() + b"\t" + encode((key, events))
 
@@ -113,7 +125,7 @@ def _process(lines: Iterable[bytes], process: Callable[..., Any], number: int, m
                 if (result := process(key, event, state)) is not None:
                     if isinstance(result, str | bytes | tuple | dict):
                         raise TypeError("process must yield its events, or return a list of them")
-                    yield from result
+                    yield from map(snapshot, result)
 
     for events in in_lists(emitted()):
         yield EVENTS + encode(events)

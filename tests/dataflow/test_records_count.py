@@ -56,7 +56,12 @@ def test_every_way_of_saving_gives_the_clean_result():
         ('{"k":1,"n":1}\n{"k":\n', [], "line 2: its JSON is cut short"),
         ('{"k":1,"n":1e999999}\n', [], "more than 1000 digits"),
         ('{"n":1,"k":' + "[" * 100_000 + "]" * 100_000 + "}\n", [], "nested too deeply"),
-        ("key,n\na,1\n", [], "no record has the field 'k'; the first has 'key', 'n'"),
+        ("key,n\na,1\n", [], "it has no column 'k'; it has 'key', 'n'"),
+        ('{"_k":1,"n":1}\n', [], "no record has the field 'k'; the first has '_k', 'n'"),
+        ("k,n\na,1\nTotal,1\nb,2\nTotal,2\nGrand Total,3\n", [], "line 3: it looks like a row of totals"),
+        ("x,k,n\n1,a,1\n,SUBTOTAL:,1\n2,b,2\n", [], "line 3: it looks like a row of totals"),
+        ('n\tk\n1\t"a\n2\tb\n3\tc"\n', [], "line 2: a quote joins lines"),
+        ('k|n\n"a|1\nb"|2\n', [], "line 2: a quote joins lines"),
         ("k,n\na,1\n", ["--format=json"], "line 1: it is not valid JSON"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
@@ -71,7 +76,11 @@ def test_a_doubtful_file_is_refused_with_the_cause(content, options, message):
     [
         ("k;n\na;1,234\n", ["--decimal=comma"], "a,1,1.234"),
         ("k,n\nTotal,3\n", ["--keep-total"], "Total,1,3"),
-        ("k,n\ntotal,1\ntotal,3\n", [], "total,2,4"),
+        ("k,n\ntotal,1\ntotal,3\n", ["--keep-total"], "total,2,4"),
+        ('k\tn\n"a\t1\nb"\t2\n', ["--format=csv"], '"a\t1\nb",1,2'),
+        ('k\tn\n"a\nb"\t2\n', [], '"a\nb",1,2'),
+        ("_k,K,n\nx,a,1\n", [], "a,1,1"),
+        ('{"_k":"x","k":"a","n":1}\n{"_k":"y","n":2}\n', [], ",1,2\na,1,1"),
         ("k,n\né,1\n".encode("utf-16"), ["--encoding=utf-16"], "é,1,1"),
         ("a:1\na:2\n", ["--fields=k,n", "--delimiter=:"], "a,2,3"),
         ('k\tn\n"a\t1\n', ["--no-quoting"], '"""a",1,1'),
@@ -134,6 +143,18 @@ def test_a_large_file_that_was_joined_from_others(encoding):
     rows = f"whom,{'x' * 90},1\n" * 25_000
     write({"f": f"who,note,paid\n{rows}Who,Note,Paid\n{rows}".encode(encoding)})
     assert count("--key=who", "--sum=paid", "f") == "who,count,paid\nwhom,50000,50000\n"
+
+
+def test_every_table_must_have_the_columns():
+    write({"a": "k,n\na,1\n", "b": "k,n_usd\na,100\n", "empty": ""})
+    text = complaint(1, "count", "--key=k", "--sum=n", "a", "empty", "b")
+    assert text.startswith("pmux: b") and "no column 'n'" in text
+    assert count("--key=k", "--sum=n", "--keep-going", "a", "empty", "b", status=3) == "k,count,n\na,1,1\n"
+
+
+def test_a_header_with_unnamed_columns():
+    for name in write({"a": ",v\n0,x\n1,x\n", "b": ";;v\na;b;x\nc;d;x\n", "c": "v,,\nx,a,b\nx,c,d\n"}):
+        assert count("--key=v", name) == "v,count\nx,2\n"
 
 
 def test_only_the_total_is_skipped_of_the_rows_at_the_end():

@@ -55,6 +55,19 @@ two = Rule("two", Keyset("items.0", "paid"), result_processor=lambda name, rows:
     assert "only one rule" in complaint(2, "rule", path, "-")
 
 
+def test_a_transform_reaches_a_field_by_any_spelling():
+    path = rules('r = Rule("r", Keyset("paid"), transforms={"Paid": round})')
+    assert pmux("rule", path, "data") == b"paid,count\n0,2\n"
+
+
+def test_a_column_is_expected_of_every_table_but_an_added_field_is_not():
+    write({"a": "k,n\na,1\n", "b": "k,m\nb,2\n"})
+    flagging = 'preprocess=lambda row: [{**row, "flag": 1} if row["k"] == "a" else row]'
+    path = rules(f'one = Rule("one", Keyset("k", "n"), {flagging})\ntwo = Rule("two", Keyset("flag"), {flagging})')
+    assert "b: it has no column 'n'" in complaint(1, "rule", path, "--name=one", "a", "b")
+    assert pmux("rule", path, "--name=two", "a", "b") == b"flag,count\n,1\n1,1\n"
+
+
 def test_an_exception_shows_the_users_code_and_the_input_line():
     path = rules(
         'def second(items):\n    return items[1]\nr = Rule("r", Keyset("items"), transforms={"items": second})'
@@ -75,6 +88,7 @@ def test_an_exception_shows_the_users_code_and_the_input_line():
         (2, 'r = Rule("r", Keyset("a"), format="xml")', "json, csv or tsv"),
         (1, 'r = Rule("r", Keyset("paid"), preprocess=lambda record: record)', "must yield its records"),
         (1, 'r = Rule("r", Keyset("paid"), preprocess=lambda record: [{"b": 1}])', "no record has the field 'paid'"),
+        (1, 'r = Rule("r", Keyset("paid"), transforms={"payd": abs})', "no record has the field 'payd'"),
         (1, 'r = Rule("r", Keyset("paid", keep=lambda row: row["x"]))', "the filter of r failed: KeyError"),
         (1, 'import os\nr = Rule("r", Keyset("paid"), preprocess=lambda _: os._exit(0))', "ended with status 0"),
     ],

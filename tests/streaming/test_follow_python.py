@@ -152,3 +152,18 @@ def test_the_example():
     example = (sys.executable, PROJECT / "examples/streams/word_count.py", "state", "-")
     assert execute(*example, stdin=b"To be or not to be\n").stdout == b"be 2, to 2, not 1, or 1\n"
     assert execute(*example, stdin=b"not, not!\n").stdout == b"not 3, be 2, to 2, or 1\n"
+
+
+def test_an_event_is_what_it_was_when_it_was_yielded():
+    def numbered(count):
+        event = {}
+        for event["n"] in range(count):
+            yield event
+
+    def gather(key, event, state):
+        state.setdefault("seen", []).append(event["n"])
+        yield key, state
+
+    expected = [(0, {"seen": [0]}), (0, {"seen": [0, 1]}), (0, {"seen": [0, 1, 2]})]
+    for stream in (streaming.generate(numbered(3)), streaming.generate([3]).flat_map(numbered)):
+        assert list(stream.key_by(lambda event: 0).process(gather).events()) == expected

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from pmux.dataflow.hosted.tracebacks import explained
-from pmux.worker.stages.record_fields import MISSING, BadRecord, excerpt, lookup
+from pmux.worker.stages.record_fields import MISSING, BadRecord, excerpt, lookup, spelling_in
 from pmux.worker.stages.record_totals import total_parts
 from pmux.worker.steps import TotalRecords
 
@@ -47,7 +47,8 @@ class Preparation(NamedTuple):
         changed = copy.copy(record)  # a generator may yield the same record again
         for name, function in self.transforms.items():
             if (value := lookup(record, name)) is not MISSING and value is not None:
-                changed[name] = function(value)
+                own = spelling_in(record, name)  # by which a keyset may ask for it
+                changed[name if own is MISSING else own] = function(value)
         return changed
 
 
@@ -67,4 +68,5 @@ def _name(function: object) -> str:
 
 
 def total_prepared(preparation: Preparation, frames: Iterable[bytes]) -> Iterator[bytes]:
-    return total_parts(preparation.step, frames, json.JSONDecoder(parse_float=WrittenFloat), preparation.expand)
+    decoder = json.JSONDecoder(parse_float=WrittenFloat)
+    return total_parts(preparation.step, frames, decoder, preparation.expand, transformed=list(preparation.transforms))

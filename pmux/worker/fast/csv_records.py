@@ -4,18 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
 from ..stages.record_fields import BLANKS, cell_text
-from ..stages.record_layout import header_spellings
+from ..stages.record_rows import TOTAL_LABELS, header_spellings
 from ..steps import Layout
 from .bits import Bits, Ints, Mask
 from .json_records import QUOTE, Cells, byte_set
-from .lines import Lines, Octets, Spans, octets
+from .lines import Lines, Octets, Spans, octets, words_at
 
 _RETURN = ord("\r")
 _NAMES_SOUGHT = 3
+# The first four bytes of each label of totals, in every case.
+_TOTAL_STARTS = {
+    "".join(letters).encode()[:4]
+    for label in TOTAL_LABELS
+    for letters in product(*({letter, letter.upper()} for letter in label[:4]))
+}
+_TOTAL_WORDS = np.frombuffer(b"".join(_TOTAL_STARTS), np.uint32)
+_TOTAL_LEADS = byte_set(bytes(start[0] for start in _TOTAL_STARTS))
 
 
 def decode_cells(cells: list[bytes], quoting: bool) -> list[str]:
@@ -43,7 +52,7 @@ def csv_cells(lines: Lines, layout: Layout, places: Sequence[int | None], quotin
     delimiters = Bits(separates)
     ranks = delimiters.rank(starts)
     fits = delimiters.rank(ends) - ranks == len(layout.columns) - 1
-    fits &= _is_plain_record(data, starts, ends, layout)
+    fits &= _is_plain_record(buffer, starts, ends, layout)
     indices = fits.nonzero()[0]
     if len(indices) < len(lines):
         starts, ends, ranks = starts.take(indices), ends.take(indices), ranks.take(indices)
@@ -66,18 +75,21 @@ def _outside_quotes(data: Octets, delimiter: bytes) -> Mask | None:
     return np.repeat(np.arange(len(stretches)) & 1 == 0, stretches)
 
 
-def _is_plain_record(data: Octets, starts: Ints, ends: Ints, layout: Layout) -> Mask:
-    """False for any line that may be empty, or the header again."""
+def _is_plain_record(buffer: bytes, starts: Ints, ends: Ints, layout: Layout) -> Mask:
+    """False for any line that may be empty, a row of totals, or the header again."""
+    data = octets(buffer)
     filler = f'{BLANKS}\ufeff"{layout.delimiter}'.encode()
     solid = ~byte_set(filler)
     leads = starts + (data.take(starts) == QUOTE)
     if not solid.take(data.take(leads)).all():
         leads = Bits(solid.take(data)).first(starts, ends)
     plain: Mask = leads < ends
+    if len(suspects := (plain & _TOTAL_LEADS.take(data.take(leads, mode="clip"))).nonzero()[0]):
+        plain[suspects] = ~np.isin(words_at(buffer, leads.take(suspects)).astype(np.uint32), _TOTAL_WORDS)
     if spellings := header_spellings(layout.columns, layout.header):
         pairs = data.take(leads, mode="clip").astype(np.intp) << 8 | data.take(leads + 1, mode="clip")
         suspects = _header_starts(tuple(spellings), filler).take(pairs).nonzero()[0]
-        if len(suspects) and _holds_names(data.tobytes(), spellings):
+        if len(suspects) and _holds_names(buffer, spellings):
             plain[suspects] = False
     return plain
 

@@ -34,8 +34,9 @@ def excerpt(value: object) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def plain_name(name: str) -> str:
-    """The same for `first_name`, `First Name` and `firstName`."""
-    return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+    """The same for `first_name`, `First Name` and `firstName`, but not for `id` and `_id`."""
+    text = re.sub(r"[\s\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"(?<=[^_-])[_-]+(?=[^_-])", "", text) or name
 
 
 def _only_match(names: Iterable[Any], wanted: str) -> Any:
@@ -44,6 +45,11 @@ def _only_match(names: Iterable[Any], wanted: str) -> Any:
     if len(found) > 1:
         raise BadRecord(f"{wanted!r} could mean either of the fields {excerpt(found[0])} and {excerpt(found[1])}")
     return found[0] if found else MISSING
+
+
+def spelling_in(record: dict[str, Any], name: str) -> Any:
+    """The record's own name for a field, or MISSING."""
+    return name if dict.__contains__(record, name) else _only_match(record, name)
 
 
 def column_of(columns: Sequence[str], wanted: str) -> int | None:
@@ -110,6 +116,6 @@ class Row(dict[str, Any]):
         return super().get(self._spelling(name), default)
 
     def _spelling(self, name: object) -> Any:
-        if super().__contains__(name):
-            return name
-        return _only_match(self, name) if isinstance(name, str) else MISSING
+        if isinstance(name, str):
+            return spelling_in(self, name)
+        return name if super().__contains__(name) else MISSING

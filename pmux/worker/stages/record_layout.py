@@ -7,9 +7,7 @@ import csv
 import io
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -19,10 +17,11 @@ from ..stream import Stream, Surroundings, as_bytes
 from .blocks import blocks
 from .record_fields import BLANKS, plain_name
 from .record_numbers import mark_shown_by
+from .record_rows import SampleRow, are_whole_rows, header_among, named
 
 SAMPLE_SIZE = 1 << 16  # the lines that begin within this many bytes decide
 LONGEST_RECORD = 16 << 20  # of CSV, where a stray quote would otherwise swallow the file
-_MOST_TITLE_ROWS = 50
+STRAY_QUOTE = "a quote joins lines that could each be a row; add --no-quoting if they are, or else --format=csv"
 _SAMPLE_ROWS = 200
 _DELIMITERS = ",;\t|"
 _MARKS = (
@@ -32,25 +31,14 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_TOTAL_WORDS = (
-    "totals?|grand total|total général|total general|totale|totaal|summe|gesamt|gesamtergebnis|итого|合計|合计"
-)
-TOTAL_ROW = re.compile(rf'[\s",;|]*(?:{_TOTAL_WORDS}):?"?\s*[,;\t|]', re.IGNORECASE)
-MOST_NOTES = 10  # rows of one cell, below a row of totals
-
-
-class _Row(NamedTuple):
-    cells: list[str]
-    first_line: int  # from 0
-    next_line: int
-    filled: int
 
 
 class _Guess(NamedTuple):
     score: tuple[float, ...]
     delimiter: str
-    header: _Row | None
-    records: list[_Row]
+    header: SampleRow | None
+    records: list[SampleRow]
+    rival: SampleRow | None = None  # a row that could be the header too
 
 
 def sniff_records(step: SniffRecords, _surroundings: Surroundings, stream: Stream) -> Stream:
@@ -62,6 +50,11 @@ def csv_reader(lines: Iterable[str], delimiter: str, quoting: bool) -> Any:
     csv.field_size_limit(1 << 30)
     style: Any = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
     return csv.reader(lines, delimiter=delimiter, quoting=style, skipinitialspace=True, strict=True)
+
+
+def has_stray_quote(lines: Sequence[str], delimiter: str, width: int, reading: Reading) -> bool:
+    """For the lines of one record. Many writers of tabs and bars never quote, so a quote there may be just text."""
+    return len(lines) > 1 and delimiter in "\t|" and reading.format != "csv" and are_whole_rows(lines, delimiter, width)
 
 
 def laid_out(
@@ -80,21 +73,6 @@ def laid_out(
     sample = start[: start.find(b"\n", SAMPLE_SIZE - 1) + 1 or None].decode("utf-8-sig", "surrogateescape")
     layout = _layout_of(sample, reading, groupings)
     return layout._replace(cuttable=layout.cuttable and is_utf8 and not ends_with_returns), text
-
-
-def is_note(line: str, delimiter: str) -> bool:
-    """Whether only its first cell is filled, as in the remarks below a table."""
-    text = line.rstrip(BLANKS + delimiter)
-    return not TOTAL_ROW.match(line) and delimiter not in re.sub('^"[^"]*"', "", text)
-
-
-@lru_cache(maxsize=16)
-def header_spellings(columns: tuple[str, ...], header: str) -> dict[str, str]:
-    """A file that was made by joining others has their headers too. This gives the column for each cell of those."""
-    if not (header and any(columns[1:])):
-        return {}
-    cases = (str.lower, str.upper, str.title, str.capitalize, str)
-    return {case(name): name for case in cases for name in columns if name}
 
 
 def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
@@ -135,7 +113,12 @@ def _table_layout(lines: list[str], reading: Reading, groupings: Sequence[Groupi
     hint = re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE) if lines else None
     delimiters = reading.delimiter or (hint[1] if hint else "\t" if reading.format == "tsv" else _DELIMITERS)
     guesses = (_guess(_rows(lines, bool(hint), each, reading.quoting), each, reading, wanted) for each in delimiters)
-    _, delimiter, header, records = max(guesses, key=lambda guess: guess.score)
+    _, delimiter, header, records, rival = max(guesses, key=lambda guess: guess.score)
+    if header and rival:
+        either = f"line {rival.first_line + 1} or line {header.first_line + 1}"
+        raise TaskError(f"its header could be {either}; name every column, or remove what is above the header")
+    if header and has_stray_quote(lines[header.first_line : header.next_line], delimiter, len(header.cells), reading):
+        raise TaskError(f"line {header.first_line + 1}: {STRAY_QUOTE}")
     columns = tuple(header.cells) if header else reading.fields
     if not columns and any(line.strip(BLANKS + delimiter) for line in lines[bool(hint) :]):
         raise TaskError("its header is not valid CSV: a quote is out of place (see --no-quoting)")
@@ -145,9 +128,6 @@ def _table_layout(lines: list[str], reading: Reading, groupings: Sequence[Groupi
     places = [place for place, name in enumerate(columns) if plain_name(name) in summed]
     marks = {mark_shown_by(cell) for place in places for row in records for cell in row.cells[place : place + 1]} - {""}
     unknown = "?" if marks or delimiter == ";" else ""  # semicolons are the custom where commas are decimal marks
-    last = len(records) - 1
-    while last > max(len(records) - 1 - MOST_NOTES, 0) and is_note(lines[records[last].first_line], delimiter):
-        last -= 1
     return Layout(
         delimiter=delimiter,
         columns=columns,
@@ -155,13 +135,12 @@ def _table_layout(lines: list[str], reading: Reading, groupings: Sequence[Groupi
         skip=header.next_line if header else int(bool(hint)),
         decimal=reading.decimal or (marks.pop() if len(marks) == 1 else unknown),
         cuttable=all(row.next_line == row.first_line + 1 for row in records),
-        has_totals=any(TOTAL_ROW.match(lines[row.first_line]) for row in records[:last]),
     )
 
 
-def _rows(lines: list[str], position: int, delimiter: str, quoting: bool) -> list[_Row]:
+def _rows(lines: list[str], position: int, delimiter: str, quoting: bool) -> list[SampleRow]:
     """Those that can be read and are not empty."""
-    rows: list[_Row] = []
+    rows: list[SampleRow] = []
     while position < len(lines) and len(rows) < _SAMPLE_ROWS:
         reader = csv_reader((line.replace("\0", "") for line in islice(lines, position, None)), delimiter, quoting)
         start = position
@@ -169,7 +148,7 @@ def _rows(lines: list[str], position: int, delimiter: str, quoting: bool) -> lis
             for raw in reader:
                 cells = [cell.strip(BLANKS) for cell in raw]
                 if filled := len(cells) - cells.count(""):
-                    rows.append(_Row(cells, position, start + reader.line_num, filled))
+                    rows.append(SampleRow(cells, position, start + reader.line_num, filled))
                 position = start + reader.line_num
                 if len(rows) == _SAMPLE_ROWS:
                     break
@@ -180,7 +159,7 @@ def _rows(lines: list[str], position: int, delimiter: str, quoting: bool) -> lis
     return rows
 
 
-def _guess(rows: list[_Row], delimiter: str, reading: Reading, wanted: set[str]) -> _Guess:
+def _guess(rows: list[SampleRow], delimiter: str, reading: Reading, wanted: set[str]) -> _Guess:
     if not rows:
         return _Guess((), delimiter, None, [])
     if reading.fields:
@@ -188,34 +167,9 @@ def _guess(rows: list[_Row], delimiter: str, reading: Reading, wanted: set[str])
         is_header = list(map(plain_name, rows[0].cells)) == list(map(plain_name, reading.fields))
         header = rows[0]._replace(cells=list(reading.fields)) if is_header else None
         return _Guess((fitting,), delimiter, header, rows[is_header:])
-    at = _header_among(rows, wanted)
+    at, rival = header_among(rows, wanted)
     header, records = rows[at], rows[at + 1 :]
     fitting = sum(len(row.cells) == len(header.cells) for row in records)
-    is_table = header.filled > 1 and (at == 0 or fitting > 0)
-    score = (_named(header, wanted), is_table, (fitting + 1) / len(rows), header.filled)
-    return _Guess(score, delimiter, header, records)
-
-
-def _named(row: _Row, wanted: set[str]) -> int:
-    return len(wanted.intersection(map(plain_name, row.cells))) if wanted else 0
-
-
-def _header_among(rows: list[_Row], wanted: set[str]) -> int:
-    """The first row that is about as full as the records, unless one that may follow a title has more of the names."""
-    usual = max((count, filled) for filled, count in Counter(row.filled for row in rows).items())[1]
-    first_names = _named(rows[0], wanted)
-    if first_names and first_names == len(wanted) and rows[0].filled > 1:
-        return 0
-    full = [at for at, row in enumerate(rows[: _MOST_TITLE_ROWS + 1]) if row.filled * 2 > usual] or [0]
-
-    def follows_title(at: int) -> bool:
-        after_gap = rows[at].first_line > rows[at - 1].next_line
-        return after_gap or all(row.filled < rows[at].filled or row.cells[0].startswith("#") for row in rows[:at])
-
-    def merit(at: int) -> tuple[int, bool]:
-        row = rows[at]
-        # Two cells above a wider table are a label and its value, but a header may leave out its first name.
-        is_title = row.cells[0].startswith("# ") or (row.filled < usual and bool(row.cells[0]))
-        return _named(row, wanted), not is_title
-
-    return max((at for at in full if at == full[0] or follows_title(at)), key=merit)
+    is_table = any(header.cells[1:]) and (at == 0 or fitting > 0)
+    score = (named(header, wanted), is_table, (fitting + 1) / len(rows), header.filled)
+    return _Guess(score, delimiter, header, records, rival)

@@ -16,7 +16,8 @@ from ..steps import Layout, TotalRecords
 from ..stream import Stream, as_bytes
 from .blocks import blocks, split_lines
 from .record_fields import BLANKS, BadRecord, NumberText, Row, cell_text, excerpt
-from .record_layout import LONGEST_RECORD, MOST_NOTES, TOTAL_ROW, csv_reader, header_spellings, is_note, laid_out
+from .record_layout import LONGEST_RECORD, STRAY_QUOTE, csv_reader, has_stray_quote, laid_out
+from .record_rows import TOTAL_LABELS, header_spellings, is_total
 
 Numbered = tuple[int, Any]  # a line's number, and a JSON object or a list of cells
 # Deals with the lines of a block that it is sure of. Gives the number of lines and the others, by index from 0;
@@ -28,11 +29,15 @@ UNCLOSED = "a quote is never closed (see --no-quoting)"
 MOST_PROBLEMS = 5
 _NOT_UTF8 = "it is not UTF-8 text; name the encoding, such as --encoding=cp1252"
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
-_IS_TOTAL = "it looks like a row of totals, which would count everything twice; remove it, or add --keep-total"
+_IS_TOTAL = "it looks like a row of totals, which would count its records twice; remove it, or add --keep-total"
 
 
 class Stopped(Exception):
     """A bad record has ended the reading, and is among the reader's problems."""
+
+
+class _StrayQuote(csv.Error):
+    pass
 
 
 class RecordReader:
@@ -83,14 +88,7 @@ class RecordReader:
             nonlocal carried
             carried = yield from self._block(block, is_last)
 
-        total = b""  # held back until it is known whether it is the last row
         for block in self._body():
-            if total and not block.strip(b"\r\n ,;\t"):
-                total += block
-                continue
-            block, total = self._split_total(total + block)
-            if not block:
-                continue
             if not carried and shortcut and (outcome := shortcut(block)):
                 yield self._single_lines((self.lines + 1 + index, line) for index, line in outcome[1])
                 self.lines += outcome[0]
@@ -98,27 +96,8 @@ class RecordReader:
             else:
                 yield whole_block(carried + block)
         if carried and self._is_last:
-            yield whole_block(carried + total, is_last=True)
-        elif total:
-            self.reject(self.lines + 1, _IS_TOTAL)
-            self.lines += 1
-            yield whole_block(total.partition(b"\n")[2], is_last=True)
+            yield whole_block(carried, is_last=True)
         self.unfinished = bool(carried) and not self._is_last
-
-    def _split_total(self, block: bytes) -> tuple[bytes, bytes]:
-        layout = self.layout
-        if not layout.delimiter or layout.has_totals or not self._is_last or self._step.reading.keep_total:
-            return block, b""
-        start = len(block)
-        for _ in range(MOST_NOTES + 1):
-            end = len(block[:start].rstrip(b"\r\n ,;\t"))
-            start = block.rfind(b"\n", 0, end) + 1
-            line = block[start : end + 1].decode(errors="replace")
-            if TOTAL_ROW.match(line):
-                return block[:start], block[start:]
-            if not is_note(line, layout.delimiter):
-                break
-        return block, b""
 
     def _body(self) -> Iterator[bytes]:
         skip = 0 if self._continues else self.layout.skip
@@ -175,19 +154,23 @@ class RecordReader:
     def _rows(self, lines: list[str], first: int, is_clean: bool, is_last: bool) -> Generator[Numbered, None, int]:
         """Returns how many of the lines it has dealt with."""
         columns, spellings, position = self.layout.columns, self._spellings, 0
+        delimiter, reading = self.layout.delimiter, self._step.reading
         if not is_clean:  # only newer Pythons read a NUL
             lines = [line.replace("\0", "\udc00") for line in lines]
         while position < len(lines):
             start = position
             source = map(lines.__getitem__, range(start, len(lines)))
-            reader = csv_reader(source, self.layout.delimiter, self._step.reading.quoting)
+            reader = csv_reader(source, delimiter, reading.quoting)
             try:
                 for cells in reader:
+                    end = start + reader.line_num
+                    if end > position + 1 and has_stray_quote(lines[position:end], delimiter, self._width, reading):
+                        raise _StrayQuote(STRAY_QUOTE)
                     lead = cells[0].strip(BLANKS + "\ufeff") if cells else ""
                     is_plain = lead and lead not in spellings and len(cells) == len(columns) and is_clean
-                    if is_plain or self._is_record(cells):
+                    if (is_plain and lead.lower() not in TOTAL_LABELS) or self._is_record(cells):
                         yield first + position, cells
-                    position = start + reader.line_num
+                    position = end
             except (csv.Error, BadRecord) as error:
                 is_open = str(error) == "unexpected end of data"
                 if is_open and not is_last and sum(map(len, lines[position:])) <= LONGEST_RECORD:
@@ -204,6 +187,8 @@ class RecordReader:
             return False
         if "\udc00" in text or _STRAY_BYTE.search(text):
             raise BadRecord("it holds a NUL byte" if "\udc00" in text else _NOT_UTF8)
+        if is_total(cells) and not self._step.reading.keep_total:
+            raise BadRecord(_IS_TOTAL)
         if len(cells) < self._width or any(cells[len(self.layout.columns) :]):
             whose = "the header has" if self.layout.header else "--fields names"
             separated = f"{len(cells)} field{'s' * (len(cells) > 1)} separated by {self.layout.delimiter!r}"
@@ -232,7 +217,7 @@ def _why_not_json(text: str, error: Exception) -> str:
 
 
 def _why_not_csv(error: Exception) -> str:
-    if isinstance(error, BadRecord):
+    if isinstance(error, (BadRecord, _StrayQuote)):
         return str(error)
     if "new-line" in str(error):
         return "it holds a carriage return outside quotes"

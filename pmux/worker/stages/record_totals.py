@@ -20,7 +20,7 @@ from ..frames import Part, unframed
 from ..steps import Grouping, TotalRecords
 from ..stream import Stream, Surroundings, as_bytes
 from . import sizes
-from .record_fields import MISSING, BadRecord, cell_text, column_of, key_text, lookup
+from .record_fields import MISSING, BadRecord, cell_text, column_of, excerpt, key_text, lookup, plain_name
 from .record_numbers import EXACT, ZERO, number_of
 from .record_reading import AS_WRITTEN, Numbered, RecordReader, Stopped
 
@@ -60,6 +60,7 @@ class Report(NamedTuple):
     has_records: bool
     seen: list[str]  # of the fields that were asked for
     fields: list[str]  # some that there are
+    columns: Sequence[str] | None = None  # of a table: the fields that were asked for and that its header names
 
 
 class Totals:
@@ -96,8 +97,13 @@ class Totals:
             yield Batch(grouping, list(zip(*keys[some])), self.counts[some], sums)
 
 
-def fields_of(groupings: Iterable[Grouping]) -> list[str]:
-    return list(dict.fromkeys(name for keys, sums in groupings for name in keys + sums))
+def fields_of(groupings: Iterable[Grouping], others: Sequence[str] = ()) -> list[str]:
+    return list(dict.fromkeys([*(name for keys, sums in groupings for name in keys + sums), *others]))
+
+
+def no_column(names: Iterable[str], columns: Sequence[str]) -> str:
+    others = ", ".join(map(excerpt, columns[:_MOST_FIELDS_SHOWN]))
+    return f"it has no column {' or '.join(map(repr, names))}; it has {others}"
 
 
 def total_records(step: TotalRecords, surroundings: Surroundings, stream: Stream) -> Stream:
@@ -111,8 +117,9 @@ def total_parts(
     decoder: json.JSONDecoder,
     expand: Expand | None = None,
     vectorised: bool = False,
+    transformed: Sequence[str] = (),
 ) -> Iterator[bytes]:
-    """`expand` turns each record into those that are to be counted, or raises BadRecord."""
+    """`expand` turns each record into those to be counted, or raises BadRecord. They should have `transformed` too."""
     tables = _Tables(step, vectorised)
     for part, text in unframed(frames):
         reader = RecordReader(part, text, step, decoder)
@@ -120,7 +127,7 @@ def total_parts(
         if is_doubtful:
             yield from tables.flush()
             yield DOUBTFUL
-        totalling = _Totalling(step.groupings, reader, tables, expand)
+        totalling = _Totalling(step.groupings, reader, tables, expand, transformed)
         with contextlib.suppress(Stopped):
             yield from totalling.run()
         if is_doubtful:
@@ -155,13 +162,18 @@ class _Totalling:
     """One part of a file."""
 
     def __init__(
-        self, groupings: Sequence[Grouping], reader: RecordReader, tables: _Tables, expand: Expand | None
+        self,
+        groupings: Sequence[Grouping],
+        reader: RecordReader,
+        tables: _Tables,
+        expand: Expand | None,
+        transformed: Sequence[str],
     ) -> None:
         self._groupings = groupings
         self._reader = reader
         self._tables = tables
         self._expand = expand
-        self._names = fields_of(groupings)
+        self._names = fields_of(groupings, transformed)
         self._unseen = set(self._names)
         self._fields = [] if expand else list(filter(None, reader.layout.columns))
         self._has_records = False
@@ -171,6 +183,8 @@ class _Totalling:
                 self._places = [column_of(reader.layout.columns, name) for name in self._names]
             except BadRecord as error:
                 raise TaskError(str(error)) from None
+            if self._fields and (lacking := [name for name, at in zip(self._names, self._places) if at is None]):
+                raise TaskError(no_column(lacking, self._fields))
             self._unseen -= {name for name, place in zip(self._names, self._places) if place is not None}
 
     def run(self) -> Iterator[bytes]:
@@ -187,6 +201,7 @@ class _Totalling:
 
     def report(self, part: Part) -> Report:
         reader = self._reader
+        header = set(map(plain_name, reader.layout.columns))
         return Report(
             name=part.name,
             start=part.start,
@@ -198,6 +213,7 @@ class _Totalling:
             has_records=self._has_records,
             seen=[name for name in self._names if name not in self._unseen],
             fields=self._fields[:_MOST_FIELDS_SHOWN],
+            columns=[name for name in self._names if plain_name(name) in header] if header else None,
         )
 
     def _note(self, record: Any) -> None:
