@@ -41,7 +41,7 @@ class Application(contextlib.ExitStack):
             from pmux.dataflow.shipping import check_hosts
 
             check_hosts(job, inputs)
-        totals = total(job, inputs, self._step, self._plan, list(self._rule.transforms))
+        totals = total(job, inputs, self._step, self._plan, self._rule)
         tables = []
         for (name, keyset), groups in zip(self._rule.keysets.items(), totals, strict=True):
             kept = _kept(name, keyset, iter(groups)) if keyset.keep else iter(groups)

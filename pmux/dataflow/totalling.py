@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 
 from pmux.dataflow import cutting
 from pmux.dataflow.merging import MergedTotals
+from pmux.dataflow.rules import Rule
 from pmux.dispatcher.events import Result
 from pmux.engine.job import Job
 from pmux.engine.messages import redacted, shown
@@ -30,9 +31,7 @@ def plan_totals(step: TotalRecords, python: Sequence[Step] = ()) -> Plan:
     return Plan(program, pure_mapper=not python, shrinks=True, explanation=tuple(lines))
 
 
-def total(
-    job: Job, inputs: list[Input], step: TotalRecords, plan: Plan, transformed: Sequence[str]
-) -> list[MergedTotals]:
+def total(job: Job, inputs: list[Input], step: TotalRecords, plan: Plan, rule: Rule) -> list[MergedTotals]:
     """Totals of located inputs, for each grouping. They last as long as the job."""
     scratch = job.session.local_worker().scratch
     gathering = _Gathering(job, [MergedTotals(grouping, scratch) for grouping in step.groupings])
@@ -46,7 +45,7 @@ def total(
             rests = [Piece(n, named[name], start, named[name].size) for n, (name, start, _) in enumerate(miscuts)]
             job.stats.files -= len(rests)
             gathering.take(job.run_pieces(plan, rests), iter([lines for _, _, lines in miscuts]))
-    gathering.check_names(fields_of(step.groupings, transformed))
+    gathering.check_names(fields_of(step.groupings, list(rule.transforms)), adds_fields=bool(rule.preprocess))
     return gathering.totals
 
 
@@ -123,12 +122,13 @@ class _Gathering:
         heading = f"{report.bad} bad record{'s' * (report.bad > 1)} of {name}:"
         self._job.skip(report.name, "\n  ".join([heading, *problems, *[f"and {more} more"] * bool(more)]))
 
-    def check_names(self, names: Sequence[str]) -> None:
+    def check_names(self, names: Sequence[str], adds_fields: bool) -> None:
         unseen = [name for name in names if name not in self._seen]
         if unseen and (self._has_records or self._fields):
             others = f"; the first has {', '.join(map(excerpt, self._fields))}" if self._fields else ""
             raise PmuxError(f"no record has the field {' or '.join(map(repr, unseen))}{others}")
-        # A rule's functions may add a field to only some records, but a column is expected of every table.
+        # A generator may add a field to only some records, but a column is expected of every table.
+        expected = self._seen & self._columns if adds_fields else self._seen
         for table, (seen, fields) in self._tables.items():
-            if lacking := sorted((self._columns & self._seen) - seen):
+            if lacking := sorted(expected - seen):
                 raise PmuxError(f"{shown(table)}: {no_column(lacking, fields)}")

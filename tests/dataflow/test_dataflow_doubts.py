@@ -26,10 +26,18 @@ def test_the_header_is_found_with_no_names_to_go_by(text, values):
 
 
 @pytest.mark.parametrize(
-    "text", ["v,\n1,2\n3,4\n", "v,\na,x\nb,y\n", "v\n1,10\n2,20\n", "# k,v\n1,2\n3,4\n", ",v\na,none\nb,1\n"]
+    "text",
+    [
+        "v,\n1,2\n3,4\n",
+        "v,\na,x\nb,y\n",
+        "v\n1,10\n2,20\n",
+        "# k,v\n1,2\n3,4\n",
+        ",v\na,none\nb,1\n",
+        "Paid, May\n\nk,v\na,1\n",
+    ],
 )
 def test_a_row_that_may_be_the_header_is_not_taken_for_a_title(text):
-    with pytest.raises(TaskFailed, match="its header could be line 1 or line 2"):
+    with pytest.raises(TaskFailed, match=r"its header could be line 1 or line [23]"):
         Flow().read_records(write({"f": text})).collect()
 
 

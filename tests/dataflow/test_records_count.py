@@ -79,6 +79,7 @@ def test_a_doubtful_file_is_refused_with_the_cause(content, options, message):
         ("k,n\ntotal,1\ntotal,3\n", ["--keep-total"], "total,2,4"),
         ('k\tn\n"a\t1\nb"\t2\n', ["--format=csv"], '"a\t1\nb",1,2'),
         ('k\tn\n"a\nb"\t2\n', [], '"a\nb",1,2'),
+        ("k,n\né,1\ne\u0301,2\n", [], "é,2,3"),
         ("_k,K,n\nx,a,1\n", [], "a,1,1"),
         ('{"_k":"x","k":"a","n":1}\n{"_k":"y","n":2}\n', [], ",1,2\na,1,1"),
         ("k,n\né,1\n".encode("utf-16"), ["--encoding=utf-16"], "é,1,1"),

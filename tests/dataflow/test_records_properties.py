@@ -20,7 +20,7 @@ from pmux.worker.stages.record_totals import Batch, total_parts
 from pmux.worker.steps import Grouping, Reading, TotalRecords
 
 TEXTS = ["a", "b", "é", "01", "", 'say "hi"', "x,y", "back\\", "long " * 20 + "key", "😀", "a: 1"]
-LABELS = ["Total", " tOTAL: ", "Totally", "Sub total", "иТого", "合計"]
+ODD_CELLS = ["Total", " tOTAL: ", "Totally", "Sub total", "иТого", "合計", "e\u0301"]
 GROUPINGS = (Grouping(("k",)), Grouping(("k", "o.j"), ("n",)))
 
 
@@ -77,7 +77,7 @@ def test_the_vectorised_reader_agrees_with_the_reference(seed, tmp_path):
         variety = rng.choice([0, 0.1, 1, 1])
         lines, damage = [json_line(rng, variety) for _ in range(2500)], rng.choice([0, 0.02, 0.1])
     else:
-        lines, damage = csv_text(rng, 1500, TEXTS + LABELS)[0].split("\n"), rng.choice([0, 0, 0.001])
+        lines, damage = csv_text(rng, 1500, TEXTS + ODD_CELLS)[0].split("\n"), rng.choice([0, 0, 0.001])
     text = "\n".join(damaged(rng, line) if at > 9 and rng.random() < damage else line for at, line in enumerate(lines))
     assert totalled(text, True, tmp_path) == totalled(text, False, tmp_path)
 

@@ -66,6 +66,8 @@ def test_a_column_is_expected_of_every_table_but_an_added_field_is_not():
     path = rules(f'one = Rule("one", Keyset("k", "n"), {flagging})\ntwo = Rule("two", Keyset("flag"), {flagging})')
     assert "b: it has no column 'n'" in complaint(1, "rule", path, "--name=one", "a", "b")
     assert pmux("rule", path, "--name=two", "a", "b") == b"flag,count\n,1\n1,1\n"
+    path = rules('r = Rule("r", Keyset("paid"), transforms={"paid": str})')
+    assert "b: it has no column 'paid'" in complaint(1, "rule", path, "data", "b")
 
 
 def test_an_exception_shows_the_users_code_and_the_input_line():

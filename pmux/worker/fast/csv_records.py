@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from ..stages.record_fields import BLANKS, cell_text
+from ..stages.record_fields import BLANKS, cell_text, composed
 from ..stages.record_rows import TOTAL_LABELS, header_spellings
 from ..steps import Layout
 from .bits import Bits, Ints, Mask
@@ -28,7 +28,7 @@ _TOTAL_LEADS = byte_set(bytes(start[0] for start in _TOTAL_STARTS))
 
 
 def decode_cells(cells: list[bytes], quoting: bool) -> list[str]:
-    texts = b"\n".join(cells).decode().split("\n")
+    texts = composed(b"\n".join(cells).decode()).split("\n")
     return [cell_text(text[1:-1].replace('""', '"') if quoting and text[:1] == '"' else text) for text in texts]
 
 

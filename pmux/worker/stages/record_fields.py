@@ -27,6 +27,11 @@ def cell_text(cell: str) -> str:
     return cell.strip(BLANKS).replace("\u00a0", " ")
 
 
+def composed(key: str) -> str:
+    """One spelling for a table's keys that differ only in how their accents are encoded."""
+    return unicodedata.normalize("NFC", key)
+
+
 def excerpt(value: object) -> str:
     text = repr(value)
     return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."

@@ -59,18 +59,29 @@ def header_among(rows: list[SampleRow], wanted: set[str]) -> tuple[int, SampleRo
     best = max(reversed(rivals), key=lambda place: named(rows[place], wanted), default=at - 1)
     if rivals and named(rows[best], wanted) > named(header, wanted):
         return best, None
-    if not at or named(header, wanted):
+    if named(header, wanted):
+        return at, None
+    if _is_set_apart(rows[at:]) and _is_heading(rows[at + 1], rows[at + 2 :]):
+        return at + 1, header  # a title as wide as its table, or else a first record with n/a for a number
+    if not at:
         return at, None
     above, after_gap = rows[best], header.first_line > rows[at - 1].next_line
-    is_heading = not has_figures and _heads_figures(header, rows[at + 1 :])
+    is_heading = _is_heading(header, rows[at + 1 :])
     if rivals and not above.cells[0] and above.cells[-1] and (has_figures or not after_gap):
         return (at, above) if is_heading else (best, None)  # pandas leaves its index unnamed
     is_sure = (after_gap and not rivals) if has_figures else (is_heading or after_gap or not rivals)
     return at, None if is_sure else above
 
 
-def _heads_figures(header: SampleRow, records: list[SampleRow]) -> bool:
-    """Whether one of its words stands over a column of figures, as a record's would not."""
+def _is_set_apart(rows: list[SampleRow]) -> bool:
+    """Whether an empty row follows the first of these, but not the second."""
+    return len(rows) > 2 and rows[1].first_line > rows[0].next_line and rows[2].first_line == rows[1].next_line
+
+
+def _is_heading(header: SampleRow, records: list[SampleRow]) -> bool:
+    """Whether it is all words, and one stands over a column of figures, as a record's would not."""
+    if any(map(_FIGURES.fullmatch, header.cells)):
+        return False
     columns = (
         [cell for row in records for cell in row.cells[place : place + 1] if cell]
         for place, name in enumerate(header.cells)

@@ -20,7 +20,7 @@ from ..frames import Part, unframed
 from ..steps import Grouping, TotalRecords
 from ..stream import Stream, Surroundings, as_bytes
 from . import sizes
-from .record_fields import MISSING, BadRecord, cell_text, column_of, excerpt, key_text, lookup, plain_name
+from .record_fields import MISSING, BadRecord, cell_text, column_of, composed, excerpt, key_text, lookup, plain_name
 from .record_numbers import EXACT, ZERO, number_of
 from .record_reading import AS_WRITTEN, Numbered, RecordReader, Stopped
 
@@ -244,6 +244,8 @@ class _Totalling:
                 self._reader.reject(line, str(error) if isinstance(error, BadRecord) else "it is nested too deeply")
         if key_rows:
             keys = dict(zip((names[place] for place in key_places), zip(*key_rows)))
+            if self._reader.layout.delimiter:
+                keys = {name: tuple(map(composed, column)) for name, column in keys.items()}
             sums = dict(zip((names[place] for place in sum_places), zip(*sum_rows)))
             for totals, grouping in zip(self._tables.totals, self._groupings):
                 rows = list(zip(*(keys[name] for name in grouping.keys)))
