@@ -70,7 +70,9 @@ def check_followed(options: Options, names: Sequence[str], state: str | None) ->
     is_local = not any(split_host_path(name) for name in names)
     if options.output is not None and is_local and not (state and os.path.isdir(state)):
         here = options._replace(expand_glob=True)
-        check_targets(here, names, listed(here, names), chosen_targets(options))
+        inputs = listed(here, names)
+        if all(input.size == STREAM for input in inputs):  # a follower itself refuses an output that is named as a log
+            check_targets(here, names, inputs, chosen_targets(options))
 
 
 def listed(options: Options, names: Sequence[str]) -> list[Input]:
