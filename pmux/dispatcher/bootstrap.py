@@ -34,10 +34,11 @@ PYTHON_OPTIONS = ("-X", "utf8", "-c", STARTER)
 
 
 def remote_command(python: str) -> str:
+    """One plain command: a restricted shell refuses `exec`."""
     import shlex
 
     program = f"~/{shlex.quote(python[2:])}" if python.startswith("~/") else shlex.quote(python)
-    return f"exec {program} {shlex.join(PYTHON_OPTIONS)}"
+    return f"{program} {shlex.join(PYTHON_OPTIONS)}"
 
 
 def payload(greeting: bytes) -> bytes:

@@ -7,7 +7,9 @@ from pmux.dispatcher.transports import Link
 from pmux.worker.protocol import Ready
 from pmux.worker.wire import Channel
 
-_DROPPED_HANDSHAKE = (b"kex_exchange_identification", b"Connection reset", b"Connection lost")
+_DROPPED_HANDSHAKE = (b"kex_exchange_identification", b"Connection reset", b"Connection lost", b"Connection closed by")
+_REFUSED_BY_BASTION = (b"Permission denied", b"Host key verification failed")  # which also cuts the handshake short
+_NOISE_SIZE = 200
 
 
 class Connection:
@@ -30,7 +32,7 @@ class Connection:
         self._noise += data
         start = self._noise.find(bootstrap.MARKER)
         if start < 0:
-            self._noise = self._noise[-bootstrap.GREETING_SIZE :]
+            self._noise = self._noise[-_NOISE_SIZE:]
         elif len(self._noise) >= start + bootstrap.GREETING_SIZE:
             self.channel.send_bytes(bootstrap.payload(self._noise[start : start + bootstrap.GREETING_SIZE]))
             self.link.booted, self.link.complaints, self.heard = True, b"", now
@@ -39,12 +41,15 @@ class Connection:
     def last_words(self) -> str:
         if self.link.complaints_fd >= 0:
             self.link.read_complaints()
-        lines = self.link.complaints.decode(errors="replace").strip().splitlines()
+        words = self.link.complaints or (b"" if self.link.booted else self._noise)  # nologin explains on its output
+        lines = words.decode(errors="replace").strip().splitlines()
         return "; ".join(line.strip() for line in lines[-3:])
 
     def was_turned_away(self) -> bool:
         """As sshd does when too many handshakes are under way."""
-        return not self.link.booted and any(sign in self.link.complaints for sign in _DROPPED_HANDSHAKE)
+        if self.link.booted or any(sign in self.link.complaints for sign in _REFUSED_BY_BASTION):
+            return False
+        return any(sign in self.link.complaints for sign in _DROPPED_HANDSHAKE)
 
     def close(self) -> None:
         self.channel.close()

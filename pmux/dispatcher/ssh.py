@@ -1,55 +1,28 @@
-"""The built-in SSH transport. asyncssh runs in a thread of its own, and each host is a socket to the rest."""
+"""The default transport. Only OpenSSH knows all that its configuration means, so it connects wherever it can run."""
 
-import threading
-from collections import deque
-from collections.abc import Callable
+import subprocess
 
 from pmux.dispatcher import bootstrap
-from pmux.dispatcher.transports import LOADING_CRYPTOGRAPHY, Link
-from pmux.worker.forking import socket_pair
+from pmux.dispatcher.openssh import OpenSsh
+from pmux.dispatcher.ssh_thread import BuiltInSsh
+from pmux.dispatcher.transports import Link
 
 
 class Ssh:
-    advice = "if plain ssh reaches it, try --rsh ssh"
-
     def __init__(self, python: str, user: str) -> None:
-        self._command = bootstrap.remote_command(python)
-        self._user = user
-        self._lock = threading.Lock()
-        self._early: deque[tuple[str, Link, int]] = deque()
-        self._submit: Callable[[str, Link, int], None] | None = None
-        self._stop: Callable[[], None] | None = None
-        self._closed = False
-        self._thread = threading.Thread(target=self._run, name="pmux-ssh", daemon=True)
-        self._thread.start()
-
-    def _run(self) -> None:
-        with LOADING_CRYPTOGRAPHY:
-            from pmux.dispatcher.ssh_client import Client  # slow, so it overlaps the search for files
-
-        client = Client(self._command, self._user)
-        with self._lock:
-            self._submit, self._stop = client.submit, client.stop
-            for request in self._early:
-                client.submit(*request)
-            if self._closed:
-                client.stop()
-        client.run()
+        self._client = (OpenSsh if _has_openssh() else BuiltInSsh)(bootstrap.remote_command(python), user)
+        self.advice = self._client.advice
 
     def open(self, host: str) -> Link:
-        ours, theirs = socket_pair()
-        link = Link(ours)
-        with self._lock:
-            if self._submit:
-                self._submit(host, link, theirs)
-            else:
-                self._early.append((host, link, theirs))
-        return link
+        return self._client.open(host)
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            stop = self._stop
-        if stop:
-            stop()
-            self._thread.join(1.0)
+        self._client.close()
+
+
+def _has_openssh() -> bool:
+    """`ssh` may be Dropbear's, and OpenSSH's does not start for a user who is not in the password file."""
+    try:
+        return b"OpenSSH" in subprocess.run(["ssh", "-V"], stdin=subprocess.DEVNULL, capture_output=True).stderr
+    except OSError:
+        return False

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any, cast
 
-from pmux.dispatcher.transports import Link
+from pmux.dispatcher.transports import Destination, Link
 
 
 @contextlib.contextmanager
@@ -27,6 +27,8 @@ def _quick_quiet_import() -> Iterator[None]:
 
 with _quick_quiet_import():
     import asyncssh
+
+    from pmux.dispatcher.ssh_trust import HostKeys, config_files
 
 _FAST_CIPHERS = "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"
 _WINDOW = 8 << 20
@@ -84,20 +86,20 @@ class Client:
                 link.complain(_explanation(error).encode(errors="replace"))
 
     async def _connect(self, destination: str, user: str, through: str | None = None) -> asyncssh.SSHClientConnection:
-        named_user, _, host = destination.rpartition("@")
-        settings: dict[str, Any] = {"host": host}
-        name, colon, port = host.rpartition(":")
-        if colon and port.isdigit() and (":" not in name or name.startswith("[")):
-            settings = {"host": name.strip("[]"), "port": int(port)}
-        if named_user or user:
-            settings["username"] = named_user or user
-        settings |= {
-            "config": (),
+        user, host, port = Destination.parse(destination, user)
+        settings: dict[str, Any] = {
+            "host": host,
+            "port": int(port) if port else (),
+            "username": user or (),
+            "config": config_files(),
             "agent_forwarding": False,
             "x509_trusted_certs": None,
             "compression_algs": None,
         }
         options = asyncssh.SSHClientConnectionOptions(**settings, client_keys=None, known_hosts=None)
+        settings["known_hosts"] = HostKeys(options.config).match
+        if proxy := options.config.get("ProxyCommand"):
+            settings["proxy_command"] = [os.environ.get("SHELL") or "/bin/sh", "-c", f"exec {proxy}"]
         if files := cast("list[str] | None", options.config.get("IdentityFile")):
             settings |= _identities(files, bool(options.config.get("IdentitiesOnly")))
         if options.config.get("Ciphers") is None:
@@ -155,7 +157,7 @@ def _identities(files: list[str], only: bool) -> dict[str, Any]:
 
 def _explanation(error: Exception) -> str:
     if isinstance(error, asyncssh.HostKeyNotVerifiable):
-        return "its host key is unknown or has changed (see known_hosts)"
+        return "its host key is unknown, changed or revoked (see known_hosts)"
     if isinstance(error, asyncssh.PermissionDenied):
         return "it refused every key that was offered"
     if isinstance(error, socket.gaierror):

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pmux.dispatcher import bootstrap
 from pmux.worker.forking import fork, socket_pair
@@ -46,7 +46,7 @@ class Link:
     def end_process(self, patience: float) -> None:
         if not self.pid:
             return
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + (patience if self.booted else 0.0)  # else it has nothing to clean up
         with contextlib.suppress(ChildProcessError):
             while not os.waitpid(self.pid, os.WNOHANG)[0]:
                 if time.monotonic() > deadline:
@@ -78,27 +78,54 @@ def local_link(may_fork: bool) -> Link:
 
 def process_link(argv: Sequence[str], own_group: bool = False) -> Link:
     """A group of its own keeps Ctrl-C from it. A session would too, but conda's Python cannot spawn one."""
-    grouping: dict[str, Any] = {"setpgroup": 0} if own_group else {}
-    ours, theirs = socket_pair()
-    complaints, complainer = os.pipe()
-    streams = enumerate((theirs, theirs, complainer))
+    link, far = idle_link()
     try:
-        pid = os.posix_spawnp(
-            argv[0],
-            list(argv),
-            os.environ,
-            file_actions=[(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in streams],
-            setsigdef=[signal.SIGPIPE],
-            **grouping,
-        )
+        link.pid = spawn(argv, far, **({"setpgroup": 0} if own_group else {}))
     except OSError:
-        os.close(ours)
-        os.close(complaints)
+        os.close(link.fd)
+        os.close(link.complaints_fd)
         raise
     finally:
-        os.close(theirs)
-        os.close(complainer)
-    return Link(ours, complaints, pid)
+        far.close()
+    return link
+
+
+class FarEnd(NamedTuple):
+    fd: int
+    complaints_fd: int
+
+    def close(self) -> None:
+        os.close(self.fd)
+        os.close(self.complaints_fd)
+
+
+def idle_link() -> tuple[Link, FarEnd]:
+    """A link whose process is yet to be spawned."""
+    ours, theirs = socket_pair()
+    complaints, complainer = os.pipe()
+    return Link(ours, complaints), FarEnd(theirs, complainer)
+
+
+def spawn(argv: Sequence[str], far: FarEnd, **attributes: Any) -> int:
+    actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate((far.fd, far.fd, far.complaints_fd))]
+    return os.posix_spawnp(
+        argv[0], list(argv), os.environ, file_actions=actions, setsigdef=[signal.SIGPIPE], **attributes
+    )
+
+
+class Destination(NamedTuple):
+    user: str
+    host: str
+    port: str
+
+    @classmethod
+    def parse(cls, text: str, default_user: str = "") -> "Destination":
+        """From `[ssh://][USER@]HOST[:PORT]`. An IPv6 address needs brackets only before a port."""
+        user, _, host = text.removeprefix("ssh://").rpartition("@")
+        name, colon, port = host.rpartition(":")
+        if not (colon and port.isdigit() and (":" not in name or name.startswith("["))):
+            name, port = host, ""
+        return cls(user or default_user, name.strip("[]"), port)
 
 
 class Rsh:

@@ -1,5 +1,5 @@
 import pytest
-from loopback import Servers
+from loopback import Servers, path_without_openssh
 
 
 @pytest.fixture
@@ -10,9 +10,11 @@ def sshd(folder):
         server.crash()
 
 
-@pytest.fixture(params=["asyncssh", "rsh"])
-def transport(request, sshd):
-    """The options that choose it."""
+@pytest.fixture(params=["openssh", "built-in"])
+def transport(request, sshd, monkeypatch):
+    """The options that choose it. A test may ask for "rsh" too."""
+    if request.param == "built-in":
+        monkeypatch.setenv("PATH", path_without_openssh())
     return [f"--rsh=ssh -F {sshd.config}"] if request.param == "rsh" else []
 
 

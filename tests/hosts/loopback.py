@@ -10,6 +10,15 @@ from pathlib import Path
 from harness import eventually, execute, write
 from job_tools import descendants, kill_together
 
+SSH = shutil.which("ssh")
+
+
+def path_without_openssh():
+    """A PATH whose `ssh` is some other program."""
+    [program] = write({Path.home() / "other-ssh/ssh": "#!/bin/sh\necho Dropbear >&2; exit 1\n"})
+    program.chmod(0o755)
+    return f"{program.parent}:{os.environ['PATH']}"
+
 
 def new_key(path):
     execute("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", path)
@@ -76,7 +85,7 @@ class Servers:
         self.started = []
         new_key(self.keys / "user")
         self._host_key = new_key(self.keys / "host")
-        # OpenSSH takes the home folder from the password file, so every path is spelled out.
+        # OpenSSH takes the home folder from the password file, so every path is spelled out for --rsh.
         self.config.write_text(
             f"IdentityFile {self.keys}/user\nIdentitiesOnly yes\nBatchMode yes\n"
             f"UserKnownHostsFile {self.known_hosts}\nGlobalKnownHostsFile /dev/null\n"

@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 from harness import PMUX, complaint, eventually, execute, is_running, pmux, shell, write
 from job_tools import finished, long_sleep, numbers, script, started
-from loopback import free_port, new_key
+from loopback import SSH, free_port, new_key
 
 WHERE = "--mapper=(echo $SERVER)"
+with_rsh_too = pytest.mark.parametrize("transport", ["openssh", "built-in", "rsh"], indirect=True)
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +29,7 @@ def test_tasks_run_only_on_the_hosts_named(trio, transport):
     assert [server.leftovers() for server in trio.values()] == [[], [], []]
 
 
+@with_rsh_too
 def test_bytes_pass_both_ways(sshd, transport):
     sshd.start("h1")
     data = bytes(range(256)) * 40_000 + b"\n~.\n"
@@ -51,6 +53,7 @@ def test_shipped_files(sshd, transport):
     assert size == "5000000" and place.startswith(str(server.home))
 
 
+@with_rsh_too
 def test_a_failure_names_the_host_and_can_be_repeated(sshd, transport):
     sshd.start("h1")
     text = complaint(1, *transport, "-h", "h1", "--mapper=(echo broke on $SERVER >&2; exit 4)", "a")
@@ -59,6 +62,7 @@ def test_a_failure_names_the_host_and_can_be_repeated(sshd, transport):
     assert b"broke on h1" in again.stderr
 
 
+@with_rsh_too
 def test_status_and_user(trio, transport):
     lines = pmux(*transport, "--status", "--hosts=h[1-3]", f"--user={getpass.getuser()}").decode().splitlines()
     assert [line[:4] for line in lines] == ["h1: ", "h2: ", "h3: "] and all("cores, Python 3" in line for line in lines)
@@ -98,7 +102,7 @@ def test_a_chatty_login(sshd, transport):
     assert pmux(*transport, "-h", "h1", "--mapper=(cat; echo $SERVER)", "--reducer=(cat)", "a") == b"a\nh1\n"
 
 
-@pytest.mark.parametrize("login_shell", ["sh", "zsh", "fish"])
+@pytest.mark.parametrize("login_shell", ["sh", "rbash", "zsh", "fish"])
 def test_other_login_shells(sshd, transport, login_shell):
     sshd.start("h1", f'ForceCommand exec {login_shell} -c "$SSH_ORIGINAL_COMMAND"')
     assert pmux(*transport, "-h", "h1", WHERE, "a") == b"h1\n"
@@ -143,7 +147,7 @@ def test_a_key_file_that_the_config_names_but_is_not_there(sshd, transport):
 
 def test_a_proxy_command_in_an_included_config(sshd, transport):
     sshd.start("bastion")
-    write({"more": f"Host h1\n  ProxyCommand ssh -F {sshd.config} -W %h:%p bastion\n"})
+    write({"more": f"Host h1\n  ProxyCommand {SSH} -F {sshd.config} -W %h:%p bastion\n"})
     sshd.config.write_text(f"Include {os.path.abspath('more')}\n{sshd.config.read_text()}")
     sshd.start("h1")
     assert pmux(*transport, "-h", "h1", WHERE, "a") == b"h1\n"
@@ -157,6 +161,27 @@ def test_through_a_bastion(sshd, transport):
     assert pmux(*transport, "--status", "-h", "far[1-12]").count(b" cores") == 12
     assert pmux(*transport, "-h", "far1", WHERE, "a") == b"inner\n"
     assert bastion.log.read_text().count(f"target 127.0.0.1 port {inner.port}") == 13
+    assert bastion.log.read_text().count("Accepted publickey") == 2
+    eventually(lambda: not bastion.processes() and not list(sshd.keys.glob("pmux-*")))
+
+
+def test_a_bastion_that_refuses_us_is_not_pestered(sshd, transport):
+    bastion = sshd.start("bastion", "AuthorizedKeysFile none")
+    sshd.start("h1", client="ProxyJump bastion")
+    assert "h1" in complaint(1, *transport, "-h", "h1", "a")
+    assert bastion.log.read_text().count("authenticating user") <= 2
+
+
+def test_an_account_with_no_shell_says_so(sshd, transport):
+    sshd.start("h1", "ForceCommand echo This account is not available; false")
+    assert "This account is not available" in complaint(1, *transport, "-h", "h1", "a")
+
+
+def test_the_usual_files_in_a_home_that_is_not_the_accounts(sshd, transport):
+    port = sshd.start("h1").port
+    sshd.config.unlink()
+    (sshd.keys / "user").rename(sshd.keys / "id_ed25519")
+    assert pmux(*transport, "-h", f"127.0.0.1:{port}", WHERE, "a") == b"h1\n"
 
 
 @pytest.mark.parametrize("limit", ["10:30:100", "3"])
@@ -167,6 +192,7 @@ def test_many_hosts_behind_one_limit_on_handshakes(sshd, transport, limit):
     assert len(printed.splitlines()) == 16
 
 
+@with_rsh_too
 def test_an_unreachable_host_is_named_and_dropped(sshd, transport):
     sshd.start("h1")
     sshd.name("gone", free_port())
@@ -192,6 +218,7 @@ def test_a_host_whose_files_cannot_be_listed_fails_the_job(sshd, transport):
     assert "absent" in complaint(1, *transport, f"h1:{os.getcwd()}/absent*")
 
 
+@with_rsh_too
 def test_a_host_name_never_becomes_an_option(sshd, transport):
     sshd.name("*", sshd.start("h1").port)
     assert complaint(2, *transport, "--hosts=-oProxyCommand=touch${IFS}ran", "a")
