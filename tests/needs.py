@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 from collections import Counter
 from functools import cache
 
@@ -17,6 +18,8 @@ BY_FIXTURE = {
 }
 # A test with one of these words among its parameters runs that program.
 OPTIONAL = re.compile(r"\b(?:gawk|mawk|busybox|jq|perl|zstd|bzip2|xz|lz4|zsh|fish)\b")
+# And a test with one of these needs that locale.
+LOCALE = re.compile(r"\b(?:en_US|de_DE|sv_SE|tr_TR)\.UTF-8")
 LEFT_OUT = "needs "
 
 
@@ -24,6 +27,8 @@ LEFT_OUT = "needs "
 def is_here(need):
     if need == "root":
         return os.geteuid() == 0
+    if LOCALE.fullmatch(need):
+        return need.replace("UTF-8", "utf8") in subprocess.getoutput("locale -a").split()
     return shutil.which(need, path=f"{os.environ['PATH']}:/usr/sbin:/sbin") is not None
 
 
@@ -34,10 +39,11 @@ def needs_of(item):
         yield from marker.args
     if hasattr(item, "callspec"):
         yield from OPTIONAL.findall(repr(item.callspec.params))
+        yield from LOCALE.findall(repr(item.callspec.params))
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "needs(*names): left out without these programs, or without 'root'")
+    config.addinivalue_line("markers", "needs(*names): left out without these programs or locales, or without 'root'")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -3,12 +3,15 @@
 import contextlib
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pmux.errors import PmuxError, UsageError
+from pmux.worker.locales import CATEGORIES, MISSING, NAMING, chosen, is_locale_variable, look_up
 from pmux.worker.protocol import Ship
 from pmux.worker.stream import BLOCK_SIZE
+
+_COERCED = ("C.UTF-8", "C.utf8", "UTF-8")  # Python sets LC_CTYPE to one of these when it starts in the C locale
 
 
 def passed_variables(settings: Sequence[str]) -> dict[str, str]:
@@ -23,14 +26,30 @@ def passed_variables(settings: Sequence[str]) -> dict[str, str]:
     return variables
 
 
-def job_locale() -> str:
-    settings = {name: os.environ.get(name, "") for name in ("LC_ALL", "LC_CTYPE", "LANG")}
-    if settings["LC_CTYPE"] == "C.UTF-8":  # Python sets this itself when it starts in the C locale
+def callers_locale() -> dict[str, str]:
+    """The locale's variables, as the caller's shell has them."""
+    variables = {name: value for name, value in os.environ.items() if is_locale_variable(name)}
+    if variables.get("LC_CTYPE") in _COERCED and not variables.get("LC_ALL"):
         with contextlib.suppress(OSError), open("/proc/self/environ", "rb") as original:
             found = (entry for entry in original.read().split(b"\0") if entry.startswith(b"LC_CTYPE="))
-            settings["LC_CTYPE"] = os.fsdecode(next(found, b"").partition(b"=")[2])
-    chosen = next(filter(None, settings.values()), "C")
-    return "C.UTF-8" if "utf8" in chosen.lower().replace("-", "") else "C"
+            variables["LC_CTYPE"] = os.fsdecode(next(found, b"").partition(b"=")[2])
+    return {name: value for name, value in variables.items() if value}
+
+
+def job_variables(passed: Mapping[str, str]) -> dict[str, str]:
+    """All that the hosts are given. A locale that is not installed here must take no effect there either."""
+    variables = {**callers_locale(), **passed}
+    for variable, name in variables.items():
+        if variable in NAMING and name and look_up(name) is None:
+            variables[variable] = "C" if variable == "LC_ALL" else MISSING + name  # bash would complain of LC_ALL
+    return variables
+
+
+def job_locale() -> str:
+    """One name for the caller's locale, for fingerprints."""
+    variables = job_variables({})
+    names = [chosen(variables, category) for category in CATEGORIES]
+    return names[0] if len(set(names)) == 1 else ";".join(names)
 
 
 class Shipment(NamedTuple):

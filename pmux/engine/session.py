@@ -12,7 +12,7 @@ from pmux.dispatcher.calls import Call, Reply, call_all
 from pmux.dispatcher.joblog import new_job_id
 from pmux.dispatcher.pool import Pool, Transport
 from pmux.dispatcher.transports import Rsh, local_link
-from pmux.engine.environment import job_locale, passed_variables, ship_messages, shipments
+from pmux.engine.environment import job_variables, passed_variables, ship_messages, shipments
 from pmux.engine.options import Options
 from pmux.errors import PmuxError, UsageError
 from pmux.plan.model import Facts
@@ -22,8 +22,10 @@ from pmux.storage.hosts import expand_hosts
 from pmux.worker.errors import UNIQUE_KEYS
 from pmux.worker.host import interpreter_tag
 from pmux.worker.listing import working_folder
+from pmux.worker.locales import look_up
 from pmux.worker.programs import is_compiled, is_standard
 from pmux.worker.protocol import LOCAL, STREAM, Input, Ready, Selector, Setup
+from pmux.worker.steps import NO_LOCALE
 
 
 class Session:
@@ -42,7 +44,7 @@ class Session:
         self.job_id = new_job_id()
         self.folder = working_folder()
         self.passed = passed_variables(options.env)
-        self.variables = {"LC_ALL": job_locale(), **self.passed}
+        self.variables = job_variables(self.passed)
         self.shipments = shipments(options.ship_files)
         self._rsh = _words(options.rsh) if options.rsh is not None else []
         self.volumes = Volumes(options.hosts)
@@ -103,11 +105,13 @@ class Session:
         shipped = {shipment.name for shipment in self.shipments}
         environment = {**os.environ, **self.variables}
         return Facts(
-            locale=self.variables["LC_ALL"],
+            locale=self.variables,
+            look_up=look_up,
+            hosts_have_locale=NO_LOCALE not in upsets,
             is_standard=cache(lambda name: name not in foreign | shipped and is_standard(name, environment)),
             is_namesake=lambda name: name not in shipped and (name in foreign or is_compiled(name, environment)),
             single_input=len(inputs) == 1 and not self.options.keep_going,
-            may_restart=upsets <= {UNIQUE_KEYS} and all(input.size != STREAM for input in inputs),
+            may_restart=upsets <= {UNIQUE_KEYS, NO_LOCALE} and all(input.size != STREAM for input in inputs),
             may_replan=True,
             keys_repeat=UNIQUE_KEYS not in upsets,
         )

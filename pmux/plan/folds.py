@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pmux.plan.model import Facts
-from pmux.plan.stages import Stage, added, system_command
+from pmux.plan.stages import Stage, added, needs_locale, sort_like, steps_of
 from pmux.plan.traits import KNOWN_FILTER, Order
-from pmux.worker.steps import AddNumbers, CheckSum, CountKeys, MergeCounts, MergeRuns
+from pmux.worker.steps import AddNumbers, CheckSum, Command, CountKeys, MergeCounts, MergeRuns
 
 
 class Fold(NamedTuple):
@@ -21,7 +21,8 @@ def ignores_order(stages: Sequence[Stage]) -> bool:
     """Whether they print the same for any order of the same ended lines."""
     for stage in stages:
         if not stage.traits.by_line:
-            return stage.traits.order is not None or stage.traits.role in ("count", "wc")
+            order = stage.traits.order
+            return not order.ties if order else stage.traits.role in ("count", "wc")
     return False
 
 
@@ -32,16 +33,17 @@ def find_fold(stages: Sequence[Stage], parts: int, separator: bytes, facts: Fact
     first, rest = stages[0], list(stages[1:])
     traits = first.traits
     may_restart = facts.may_restart and all(stage.pure for stage in rest)
-    counter = CountKeys(parts, separator, gives_up=may_restart and facts.may_replan and traits.bytewise)
+    sorts_anywhere = facts.hosts_have_locale or not traits.locales
+    counter = CountKeys(parts, separator, gives_up=may_restart and facts.may_replan and sorts_anywhere)
     if facts.keys_repeat and (counting := _count_lines_alike(stages, counter)):
         return counting
     if not first.pure:
         return None
     if traits.order:
-        return _sorted(first, traits.order, rest, parts)
+        return _sorted(first, traits.order, rest, parts) if sorts_anywhere else None
     if parts > 1:
         return None  # what follows would leave no keys to deal out, or not the same ones
-    if traits.role == "count":
+    if traits.role == "count" and (facts.hosts_have_locale or not needs_locale(first)):
         total = Stage(first.text, (AddNumbers(),), KNOWN_FILTER, "adds up the counts")
         return Fold([first._replace(note="counts in each piece")], [total, *rest])
     if traits.role == "tail" or (traits.role == "head" and may_stop):
@@ -78,14 +80,23 @@ def _count_lines_alike(stages: Sequence[Stage], counter: CountKeys) -> Fold | No
     note = "adds up the counts" if counted else "prints each distinct line once"
     if merging.top:
         note += f", keeping only those that can be among the {merging.top} wanted"
+    if order.ties:
+        counter = counter._replace(only=order.ties)
+        merging = merging._replace(finish=tuple(s for s in steps_of(stages[:used]) if isinstance(s, Command)))
     merge = [Stage(text, (merging,), KNOWN_FILTER, note)]
-    if not ignores_order(rest):
+    # Lines that collate as equal come in their right order, which is all that a sort straight after them can see.
+    sorts_next = bool(rest) and rest[0].traits.order is not None and _collate_alike(sort, rest[0])
+    if not (sorts_next or ignores_order(rest)):
         if counted and not order.after_count:
             return None
-        command = system_command("sort", *order.after_count) if counted else sort.steps[0]
+        command = sort_like(sort, *order.after_count) if counted else sort.steps[0]
         merge.append(added("sort", "puts the distinct lines in order", command))
     each = Stage(text, (counter,), KNOWN_FILTER, "counts equal lines, with no sorting")
-    return Fold([each], merge + rest, partitions=True)
+    return Fold([each], merge + rest, any_order=not order.ties, partitions=True)
+
+
+def _collate_alike(one: Stage, other: Stage) -> bool:
+    return one.traits.locales == other.traits.locales and one.traits.bytewise == other.traits.bytewise
 
 
 def _keeping_top(rest: Sequence[Stage]) -> MergeCounts:
@@ -97,13 +108,11 @@ def _keeping_top(rest: Sequence[Stage]) -> MergeCounts:
     return MergeCounts(top=end.limit, smallest=(order.by_count > 0) == (end.role == "head"))
 
 
-def _sorted(sort: Stage, order: Order, rest: list[Stage], parts: int) -> Fold | None:
-    if not sort.traits.bytewise:
-        return None
+def _sorted(sort: Stage, order: Order, rest: list[Stage], parts: int) -> Fold:
     # Without the user's -S: each slot would claim that much memory.
-    each = Stage(sort.text, (system_command("sort", *order.options),), KNOWN_FILTER, "sorts each piece")
+    each = Stage(sort.text, (sort_like(sort, *order.options),), KNOWN_FILTER, "sorts each piece")
     if parts == 1 and rest and rest[0].traits.role in ("head", "tail"):
-        return Fold([each, rest[0]._replace(note="trims each piece")], [sort, *rest])
-    merging = MergeRuns(system_command("sort", "-m", *order.options))
+        return Fold([each, rest[0]._replace(note="trims each piece")], [sort, *rest], any_order=not order.ties)
+    merging = MergeRuns(sort_like(sort, "-m", *order.options))
     merge = Stage(sort.text, (merging,), KNOWN_FILTER, "merges the sorted pieces")
-    return Fold([each], [merge, *rest], shrinks=False)
+    return Fold([each], [merge, *rest], any_order=not order.ties, shrinks=False)

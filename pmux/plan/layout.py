@@ -5,7 +5,8 @@ from pmux.plan.lines import carries_newline, split_by_line, tentatively_by_line
 from pmux.plan.model import Facts, Request
 from pmux.plan.naming import TAG, USER_TAG, Mapper
 from pmux.plan.shuffle import END_LINE, partition, sort_by_key
-from pmux.plan.stages import Stage, added, steps_of, system_command
+from pmux.plan.stages import Stage, added, needs_locale, steps_of, system_command
+from pmux.worker.steps import Command
 
 
 class Layout:
@@ -25,7 +26,13 @@ class Layout:
         self.by_line = False
         self.one_stream = False
         self.any_order = False
-        self.stops_early = False
+        self.may_move_back = False  # a new plan would leave to the reducer what a host lacks the locale for
+
+    @property
+    def stops_early(self) -> bool:
+        stages = self.reduce_side() or ()
+        streams = (stage.traits.by_line or stage.traits.squeezes or stage.traits.role == "values" for stage in stages)
+        return next((stage.traits.stops for stage, by_line in zip(stages, streams, strict=True) if not by_line), False)
 
     def optimize(self, facts: Facts) -> None:
         request = self.request
@@ -57,6 +64,7 @@ class Layout:
 
     def _shorten_reducer(self, reducer: list[Stage], facts: Facts) -> None:
         self.sorts_keys &= not ignores_order(reducer)
+        self.may_move_back = facts.may_restart and facts.may_replan and facts.hosts_have_locale
         # Under --pipe, the reducer's input is the files' own lines, so a later piece does follow a line.
         is_stream = self.request.pipe is not None and not self.request.whole_outputs
         keeps_lines = all(stage.traits.keeps_lines for stage in self.mapper)
@@ -68,13 +76,14 @@ class Layout:
         for stage in leading:
             if not stage.pure or (keeps_keys and not stage.traits.selects):
                 break
+            if needs_locale(stage) and not facts.hosts_have_locale:
+                break
             dropped = stage._replace(steps=(), note="dropped: it changes nothing")
             self.moved.append(dropped if stage.traits.role == "cat" else stage)
         rest = reducer[len(self.moved) :]
         self.one_stream = carries_newline(self.moved)
         if not self.sorts_keys:
             self.fold = self._find_fold(rest, facts)
-            self.stops_early = bool(rest) and rest[0].traits.role == "head"
             # An unfinished last line would run into whichever piece came after it.
             self.any_order = self.ends_lines and (self.fold.any_order if self.fold else ignores_order(rest))
         self.reducer = fold_in_place(self.fold.merge if self.fold else rest)
@@ -106,7 +115,8 @@ class Layout:
         # Counting takes an unfinished line for a line.
         if self.ends_lines and not (deals_out and not steps_of(self.moved)):
             stages.append(END_LINE)
-        stages += self.moved + (self.fold.each if self.fold else [])
+        early = self.moved + (self.fold.each if self.fold else [])
+        stages += map(_movable, early) if self.may_move_back else early
         if self.parts > 1 and not deals_out:
             stages.append(partition(self.parts, self.request.separator))
         return stages
@@ -115,3 +125,8 @@ class Layout:
         if self.reducer is None or not self.sorts_keys:
             return self.reducer
         return [sort_by_key(self.request.separator), *self.reducer]
+
+
+def _movable(stage: Stage) -> Stage:
+    steps = (s._replace(movable=True) if isinstance(s, Command) and s.locales else s for s in stage.steps)
+    return stage._replace(steps=tuple(steps))

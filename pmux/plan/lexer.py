@@ -2,6 +2,7 @@
 
 from pmux.errors import UsageError
 from pmux.plan.words import METACHARACTERS, WordScanner
+from pmux.worker.locales import is_locale_variable
 
 _REDIRECTIONS = ("&>>", "<<<", "<<-", "&>", "<<", ">>", "<&", ">&", "<>", ">|", "<", ">")
 _OPERATORS = (";;&", "&&", "||", "|&", ";;", ";&", "|", "&", ";", "\n", "(", ")")
@@ -233,6 +234,8 @@ class _ListReader:
             return
         command = self._simple(start)
         name, equals, _ = typed.partition("=")
+        if equals and command.words == ["env"] and is_locale_variable(name):
+            command.words.clear()  # it does no more than the assignment would alone
         if equals and not command.words and name.rstrip("+").partition("[")[0].isidentifier():
             command.assignments.append(value)
             return

@@ -1,8 +1,9 @@
 """What the planner is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from pmux.worker.locales import Numbers
 from pmux.worker.steps import Program
 
 
@@ -29,7 +30,9 @@ class Request(NamedTuple):
 class Facts(NamedTuple):
     """What is known of the hosts and the input."""
 
-    locale: str = "C"
+    locale: Mapping[str, str] = {}  # the commands' variables, of which only the locale's are read
+    look_up: Callable[[str], Numbers | None] = lambda name: Numbers()  # None if the caller lacks that locale
+    hosts_have_locale: bool = True  # if not, what depends on it is left to the reducer
     is_standard: Callable[[str], bool] = lambda name: True  # False if something shadows the system's program
     # Of those, the ones that are another build of the tool, such as BusyBox's, and not a script in its place.
     is_namesake: Callable[[str], bool] = lambda name: False

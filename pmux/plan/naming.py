@@ -8,6 +8,7 @@ from pmux.plan.lexer import Part, Simple
 from pmux.plan.stages import Stage, StageReader, added
 from pmux.plan.table import TABLE
 from pmux.plan.traits import Traits
+from pmux.plan.words import UNKNOWN
 from pmux.worker.steps import INPUT, LABEL, Command, CountLines, Intake, Tag
 
 _IGNORE_INPUT = (":", "true", "false", "echo", "printf", "exit", "sleep", "hostname")
@@ -25,6 +26,8 @@ class Mapper(NamedTuple):
 def read_mapper(reader: StageReader, parts: list[Part]) -> Mapper:
     if reader.request.split and any(part.braces for part in parts):
         raise UsageError("--split feeds the mapper pieces of a file, so it cannot use {}")
+    if unpacking := decompressing(reader, parts):
+        return unpacking
     plain = _without_braces(reader, parts) if reader.optimize else None
     if plain is None:
         return _name_input(reader, parts)
@@ -34,7 +37,32 @@ def read_mapper(reader: StageReader, parts: list[Part]) -> Mapper:
     return Mapper(stored, [_as_typed(first, parts[0]), *rest])
 
 
-def _name_input(reader: StageReader, parts: list[Part]) -> Mapper:
+def after_cat(reader: StageReader, parts: list[Part]) -> list[Part]:
+    """Without a leading `cat` that hands stored bytes to a decompressor."""
+    feeds = len(parts) > 1 and reader.part_traits(parts[0]).role == "cat" and reader.part_traits(parts[1]).decompresses
+    return parts[1:] if feeds else parts
+
+
+def decompressing(reader: StageReader, typed: list[Part]) -> Mapper | None:
+    """A mapper that begins with a decompressor of its standard input: `zcat -`, `gunzip | ...`, `cat | xz -d`."""
+    request = reader.request
+    part, *rest = parts = after_cat(reader, typed)
+    traits = reader.part_traits(part)
+    if not traits.decompresses or traits.files not in ((), ("-",)) or any(each.braces for each in parts):
+        return None
+    # Alone and with a name, gunzip replaces the file, as the user must mean it to.
+    is_filter = traits.in_place and (rest or request.stdin or request.split or request.pipe is not None)
+    if not (is_filter or traits.files or parts is not typed):
+        return None
+    (simple,) = part.commands
+    if not (simple.assignments or simple.redirections or traits.no_match_status or UNKNOWN in "".join(simple.words)):
+        plain = reader.with_arguments(part, ("-c", *(word for word in simple.words[1:] if word != "-")))
+        part = plain if reader.part_traits(plain).known else part
+    intake, (first, *others) = _name_input(reader, [part, *rest], nameless=True)
+    return Mapper(intake, [_as_typed(first, parts[0]), *others])
+
+
+def _name_input(reader: StageReader, parts: list[Part], nameless: bool = False) -> Mapper:
     request = reader.request
     part = parts[0]
     first = part.first
@@ -56,7 +84,7 @@ def _name_input(reader: StageReader, parts: list[Part]) -> Mapper:
     elif alone.role == "zcat" and (reader.optimize or request.split):
         head = [_dropped(part, alone, "dropped: pmux decompresses the file")]
         intake = intake._replace(direct=False, content="gzip")
-    elif has_braces or request.stdin or request.split or first is None or not _takes_name(first, traits):
+    elif nameless or has_braces or request.stdin or request.split or not (first and _takes_name(first, traits)):
         head = [simplified(reader, part)]
     elif reader.optimize and alone.known and alone.takes != "stored" and alone.name_use == "none":
         head, intake = _unnamed(reader, part, alone, intake)
@@ -68,12 +96,13 @@ def _name_input(reader: StageReader, parts: list[Part]) -> Mapper:
         head = [_named(reader, part, ("--label=" + LABEL,) if traits.takes_label else ())]
         # With `-` for a name, the first command would use up the text that a later one is to read.
         shares_input = any(_reads_input(simple) for simple in part.commands[1:])
+        is_last = not rest and request.reducer is None  # otherwise, where a file's output ends may matter
         intake = intake._replace(
             naming="copy" if traits.takes == "filter" and shares_input else traits.takes,
             read_only=intake.read_only and alone.name_use != "other",
             prints_name=intake.read_only and alone.name_use == "after_figures",
             needs_original=traits.needs_original,
-            many_names=reader.optimize and alone.many_names == (),
+            many_names=reader.optimize and alone.many_names == () and (alone.ends_lines or is_last),
         )
     return Mapper(intake, head + rest)
 

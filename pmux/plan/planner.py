@@ -7,7 +7,8 @@ from pmux.plan.layout import Layout
 from pmux.plan.lexer import Part, lex
 from pmux.plan.lines import carries_newline, split_by_line
 from pmux.plan.model import Facts, Plan, Request
-from pmux.plan.naming import TAG, Mapper, read_mapper, simplified
+from pmux.plan.naming import TAG, Mapper, after_cat, read_mapper, simplified
+from pmux.plan.shuffle import END_LINE
 from pmux.plan.stages import Stage, StageReader, steps_of
 from pmux.plan.words import join
 from pmux.worker.steps import Intake, Program
@@ -63,15 +64,31 @@ def _stages(reader: StageReader, parts: list[Part]) -> list[Stage]:
     return [simplified(reader, part) for part in parts]
 
 
-def _read_pipe(reader: StageReader, parts: list[Part]) -> tuple[Mapper, list[Stage]]:
+def _read_pipe(reader: StageReader, parts: list[Part]) -> tuple[Mapper, list[Stage] | None]:
     """`--pipe` as a mapper that only reads each file, and a reducer that does the rest."""
+    parts = after_cat(reader, parts)
     first = reader.part_traits(parts[0])
-    if first.decompresses and not first.files:
+    if first.decompresses and first.files in ((), ("-",)):
         mapper, parts = read_mapper(reader, parts[:1]), parts[1:]
     else:
         mapper = Mapper(Intake(content="raw" if reader.request.raw else "text", read_only=True), [])
-    reducer = _stages(reader, parts) or reader.stages("cat")
-    return mapper._replace(intake=mapper.intake._replace(direct=False)), reducer
+    intake, stages = mapper.intake._replace(direct=False), _stages(reader, parts)
+    if reader.request.tag:
+        _check_taggable(reader, parts)
+        return Mapper(intake, [*mapper.stages, END_LINE, *stages]), None
+    return Mapper(intake, mapper.stages), stages or reader.stages("cat")
+
+
+def _check_taggable(reader: StageReader, parts: list[Part]) -> None:
+    """Tags go on the output, so each of its lines must come from one file."""
+    facts = reader.facts
+    lenient = facts._replace(is_standard=lambda name: facts.is_standard(name) or facts.is_namesake(name))
+    stages = _stages(StageReader(reader.request, lenient, optimize=False), parts)
+    for stage in split_by_line([stage for stage in stages if stage.traits.role != "values"])[1][:1]:
+        raise UsageError(
+            f"--tag cannot tell which file each line from `{stage.text}` belongs to: {stage.traits.why}. "
+            "With --mapper in place of --pipe, the commands run on each file alone"
+        )
 
 
 def _finish(layout: Layout, reader: StageReader, why_plain: str) -> Plan:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pmux.plan.lexer import Part, Simple, lex
+from pmux.plan.locales import read_locale
 from pmux.plan.model import Facts, Request
 from pmux.plan.table import SHELL_BUILTINS, TABLE, describe
-from pmux.plan.traits import KNOWN_FILTER, Traits, charset_of
+from pmux.plan.traits import KNOWN_FILTER, Traits
 from pmux.plan.words import UNKNOWN, join, quote
+from pmux.worker.locales import is_locale_variable
 from pmux.worker.steps import INPUT, Command, Step
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin")
-_C_LOCALE = ["LC_ALL=C"]
 _QUIET = [("2>", "/dev/null")]
 
 
@@ -37,6 +38,24 @@ def system_command(*argv: str) -> Command:
     return Command(join(argv), f"LC_ALL=C {join(argv)}", argv, known=True, bytewise=True)
 
 
+def sort_like(sort: Stage, *options: str) -> Command:
+    """A sort of the planner's own, in the locale of one of the user's."""
+    command, (typed,) = system_command("sort", *options), sort.steps
+    if sort.traits.bytewise or not isinstance(typed, Command):
+        return command
+    script = _assigning(dict(typed.variables)) + command.text
+    return typed._replace(text=command.text, script=script, argv=command.argv, ok=command.ok)
+
+
+def _assigning(variables: dict[str, str]) -> str:
+    return "".join(f"{name}={quote(value)} " for name, value in variables.items())
+
+
+def needs_locale(stage: Stage) -> bool:
+    """Whether it may fail on a host that lacks its locale."""
+    return bool(stage.traits.locales) and stage.traits.alike_on != "anything"
+
+
 def steps_of(stages: Sequence[Stage]) -> tuple[Step, ...]:
     return tuple(
         step._replace(by_line=True)
@@ -55,6 +74,7 @@ class StageReader:
         self.facts = facts
         self.optimize = optimize
         self.trusted: set[str] = set()
+        self._locale = read_locale(facts.locale, facts.look_up)
 
     def stages(self, text: str) -> list[Stage]:
         return [self.stage(part) for part in lex(text)]
@@ -74,16 +94,19 @@ class StageReader:
                     edits.append((at, at, " " + join(words)))
             if simple is part.only and not self._needs_shell(simple, traits):
                 argv = (simple.words[0], *before, *simple.words[1:], *after)
-        in_c_locale = traits.bytewise or any(simple.assignments for simple in part.commands)
+        variables = _locale_settings(part.only) if part.only and traits.known else None
         command = Command(
             text=part.text,
             script=_edited(part, edits),
             argv=argv,
             ok=frozenset({0, 1} if traits.no_match_status else {0}) | self.request.ok_exit,
             known=traits.known,
-            bytewise=self.optimize and bool(argv) and in_c_locale,
+            variables=tuple((variables or {}).items()),
+            bytewise=self.optimize and bool(argv) and traits.bytewise,
             builtin=traits.builtin if self.optimize else None,
             reports_match=self.request.grep is not None and traits.no_match_status,
+            locales=traits.locales,
+            alike_on=traits.alike_on,
         )
         return Stage(part.text, (command,), traits)
 
@@ -91,7 +114,7 @@ class StageReader:
         """A known command, with other arguments in place of its own."""
         (simple,) = part.commands
         quiet = " 2>/dev/null" if simple.redirections else ""
-        return lex(join((*simple.assignments, simple.words[0], *args)) + quiet)[0]
+        return lex(_assigning(_locale_settings(simple) or {}) + join((simple.words[0], *args)) + quiet)[0]
 
     def part_traits(self, part: Part) -> Traits:
         if part.only:
@@ -103,16 +126,17 @@ class StageReader:
             return Traits()
         args = simple.words[1:]
         name = self._program(simple.words[0])
-        charset = "bytes" if simple.assignments == _C_LOCALE else charset_of(self.facts.locale)
-        traits = describe(name, args, charset)
+        settings = _locale_settings(simple)
+        locale = read_locale({**self.facts.locale, **settings}, self.facts.look_up) if settings else self._locale
+        traits = describe(name, args, locale)
         if not name and simple.words[0] in TABLE:
             name, why = simple.words[0], f"this {simple.words[0]} is not the system's own"
             if not self.facts.is_namesake(name):
                 return traits._replace(why=why)
-            traits = describe(name, args, charset).opaque(why)._replace(may_write=True)
+            traits = describe(name, args, locale).opaque(why)._replace(may_write=True)
             # It may lack GNU's --label.
             return traits._replace(takes="copy", takes_label=False) if traits.takes_label else traits
-        if simple.assignments not in ([], _C_LOCALE):
+        if settings is None:
             traits = traits.opaque("it sets variables")
         if UNKNOWN in "".join(args) or "".join(args).count(INPUT) > traits.files.count(INPUT):
             traits = traits.opaque("the shell expands its arguments")
@@ -141,7 +165,7 @@ class StageReader:
         return name if self.request.grep is not None else ""
 
     def _needs_shell(self, simple: Simple, traits: Traits) -> bool:
-        # `Command.bytewise` stands in for the one assignment that a known command can have.
+        # `Command.variables` has the assignments of a known command.
         sets_variables = simple.assignments and not (self.optimize and traits.known)
         return bool(
             sets_variables
@@ -150,6 +174,13 @@ class StageReader:
             or not simple.words[0]
             or UNKNOWN in "".join(simple.words)
         )
+
+
+def _locale_settings(simple: Simple) -> dict[str, str] | None:
+    """Its assignments, if all of them plainly set the locale."""
+    settings = {name: value for name, _, value in (word.partition("=") for word in simple.assignments)}
+    is_plain = all(map(is_locale_variable, settings)) and "\0" not in "".join(simple.assignments)
+    return settings if is_plain else None
 
 
 def _edited(part: Part, edits: list[tuple[int, int, str]]) -> str:

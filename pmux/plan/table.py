@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from importlib import import_module
 
-from pmux.plan.traits import Charset, Traits
+from pmux.plan.locales import Locale, localised
+from pmux.plan.traits import Traits
 
 _NOT_READ = "pmux does not read this program's arguments"
 _NO_FILE = Traits(takes="none", why=_NOT_READ)
@@ -26,6 +27,7 @@ _GROUPS: dict[str, Traits | str] = {
     "tac nl fold expand paste base64 rev": "small.read_filter",
     "md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum cksum": "small.read_checksum",
     "zcat gzip gunzip bzcat bzip2 bunzip2 xzcat xz unxz zstdcat zstd unzstd": "small.read_compressor",
+    "pigz unpigz pbzip2 lbzip2 lbunzip2 lzcat lzma unlzma lz4cat lz4 unlz4 uncompress": "small.read_compressor",
     "jq": "jq.read",
     "od fmt unexpand comm join": _FILTER._replace(may_write=False),
     "shuf iconv": _FILTER,
@@ -37,7 +39,7 @@ _GROUPS: dict[str, Traits | str] = {
         needs_original=True, may_write=False
     ),
     "mv rm ln touch chmod chown chgrp truncate": _STORED._replace(needs_original=True),
-    "cp scp rsync tar unzip pigz unpigz lz4 lz4cat zless zmore zdiff zcmp sum": _STORED,
+    "cp scp rsync tar unzip zless zmore zdiff zcmp sum": _STORED,
 }
 TABLE = {name: entry for names, entry in _GROUPS.items() for name in names.split()}
 
@@ -50,11 +52,11 @@ _SHELL_BUILTINS = """
 SHELL_BUILTINS = frozenset(_SHELL_BUILTINS.split())
 
 
-def describe(name: str, args: Sequence[str], charset: Charset) -> Traits:
+def describe(name: str, args: Sequence[str], locale: Locale) -> Traits:
     entry = TABLE.get(name, Traits())
     if isinstance(entry, Traits):
         return entry._replace(files=("-",) if "-" in args else ())
     # A job pays only for the readers of its own commands.
     module, function = entry.split(".")
-    traits: Traits = getattr(import_module(f"pmux.plan.readers.{module}"), function)(name, args, charset)
-    return traits._replace(builtin=None, sums=None) if charset == "other" else traits
+    traits: Traits = getattr(import_module(f"pmux.plan.readers.{module}"), function)(name, args, locale.charset)
+    return localised(name, args, traits, locale)

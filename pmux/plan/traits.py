@@ -2,16 +2,10 @@
 
 from typing import Literal, NamedTuple
 
-from pmux.worker.steps import Builtin, SumField
+from pmux.worker.steps import Alike, Alphabet, Builtin, SumField
 
-# How a locale reads text. Only the first two sort by bytes.
+# How a locale reads text.
 Charset = Literal["bytes", "utf8", "other"]
-
-
-def charset_of(locale: str) -> Charset:
-    if locale in ("C", "POSIX"):
-        return "bytes"
-    return "utf8" if locale.lower() in ("c.utf-8", "c.utf8") else "other"
 
 
 class Order(NamedTuple):
@@ -21,6 +15,8 @@ class Order(NamedTuple):
     unique: bool = False
     after_count: tuple[str, ...] = ()  # options for the same order of lines that `uniq -c` has counted
     by_count: int = 0  # 1 if it first orders `uniq -c` lines by rising count, -1 if by falling
+    # In a locale that collates, distinct lines beyond this alphabet may compare as equal, and keep their input order.
+    ties: Alphabet | None = None
 
 
 class Traits(NamedTuple):
@@ -40,6 +36,7 @@ class Traits(NamedTuple):
     # How its output depends on the name. With `label`, `--label` makes `-` as good as the name.
     name_use: Literal["none", "after_figures", "label", "other"] = "other"
     many_names: tuple[str, ...] | None = None  # options under which it treats each of many files alone
+    ends_lines: bool = True  # ... and what it prints for each ends in a newline
 
     # Cutting its input after any newline changes nothing, and ended lines give ended lines.
     by_line: bool = False
@@ -53,11 +50,16 @@ class Traits(NamedTuple):
         "", "cat", "zcat", "tr", "drops_empty", "uniq", "uniq -c", "count", "wc", "head", "tail", "values"
     ] = ""
     decompresses: bool = False
+    in_place: bool = False  # ... its standard input, but given a name it replaces that file
+    stops: bool = False  # it may end before its input does
     limit: int = 0  # the lines that a head or a tail keeps
     order: Order | None = None
     sums: SumField | None = None
     bytewise: bool = False  # LC_ALL=C gives the same bytes, sooner
     builtin: Builtin | None = None
+    letters: frozenset[str] = frozenset()  # a sort's options, with those of its keys
+    locales: tuple[str, ...] = ()  # as in `Command`
+    alike_on: Alike = "nothing"
 
     def opaque(self, why: str) -> "Traits":
         """Only what holds whatever the arguments turn out to mean."""
@@ -70,6 +72,10 @@ class Traits(NamedTuple):
             hides_binary=self.hides_binary,
             takes_label=self.takes_label,
             decompresses=self.decompresses,
+            stops=self.stops,
+            in_place=self.in_place,
+            locales=self.locales,
+            alike_on=self.alike_on,
             why=why,
         )
 

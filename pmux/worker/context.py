@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import TypeVar
 
+from .locales import is_locale_variable, stand_ins
 from .programs import SYSTEM_PATH, find_program
 from .protocol import LOCAL, CallTask, MapTask, ReduceTask, Setup, Stderr, Task
 from .scratch import empty_folder
@@ -74,12 +75,14 @@ class SlotContext:
 
     def _make_environment(self) -> dict[str, str]:
         environment = {
-            **os.environ,
+            **{name: value for name, value in os.environ.items() if not is_locale_variable(name)},
             "PMUX_JOB": self.setup.job,
             "PMUX_HOST": os.uname().nodename if self.is_local else self.setup.host,
             "TMPDIR": self.tmp,
             **self.setup.environment,
         }
+        if not self.is_local:
+            environment.update(stand_ins(environment))
         environment.setdefault("PATH", SYSTEM_PATH)
         if self.setup.ships:
             environment["PWD"] = os.getcwd()

@@ -54,6 +54,10 @@ def _outcome(task: Task, context: SlotContext, standard: set[str]) -> Finished:
         standard.update(name for name in task.program.trusted - standard if is_standard(name, context.environment))
         if foreign := task.program.trusted - standard:
             return Finished(task.attempt, troubles=(Trouble("foreign", " ".join(sorted(foreign))),))
+        if not context.is_local:
+            from .lacking import adapted
+
+            task = task._replace(program=adapted(task.program, isinstance(task, MapTask), context))
         if isinstance(task, MapTask):
             return run_map(task, context)
         assert isinstance(task, ReduceTask)

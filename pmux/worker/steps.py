@@ -7,6 +7,10 @@ from typing import Literal, NamedTuple, Optional, Union
 INPUT = "\0input"  # the name by which the command opens its input; "$PMUX_INPUT" in a script
 LABEL = "\0label"  # the name by which the user knows the input; "$PMUX_FILE" in a script
 
+NO_LOCALE = "the host lacks a locale that the commands need; install it there, or set LC_ALL=C.UTF-8"
+Alphabet = Literal["ascii", "common"]  # see `alphabets`
+Alike = Union[Alphabet, Literal["anything", "nothing"]]
+
 
 class Grep(NamedTuple):
     """Select lines, or with `only_matching` the matches, by exactly one of `literal` and `regex`."""
@@ -19,6 +23,7 @@ class Grep(NamedTuple):
     invert: bool = False
     only_matching: bool = False  # then the first match is also the longest, and is never empty
     ascii_only: bool = False  # same result as grep on ASCII text only; otherwise on any valid UTF-8 too
+    common_only: bool = False  # ... if its characters are in `alphabets.COMMON`
 
 
 class NonEmpty(NamedTuple):
@@ -75,6 +80,16 @@ class Command(NamedTuple):
     by_line: bool = False  # its output for a text is that for each of its lines in turn
     tentative: bool = False  # it is `by_line` unless it complains, which shows that a value spans a cut
     reports_match: bool = False  # its status 0, or any line from its built-in, is `pmux grep`'s match
+    locales: tuple[str, ...] = ()  # those that a known command's output may depend on
+    alike_on: Alike = "nothing"  # the text for which C.UTF-8 can stand in for them
+    movable: bool = False  # if a host lacks them, a new plan can leave it to the reducer
+
+
+class RequireText(NamedTuple):
+    """Pass on text that is ASCII, or else in `alphabets.COMMON`. Any other needs a locale that the host lacks."""
+
+    ascii_only: bool
+    movable: bool
 
 
 class EndLine(NamedTuple):
@@ -110,6 +125,8 @@ class CountKeys(NamedTuple):
     parts: int = 1
     separator: bytes = b"\t"
     gives_up: bool = False  # it raises Inexact(UNIQUE_KEYS) if lines hardly repeat
+    # Lines beyond this alphabet may collate as equal to others, so they are passed on uncounted, in order.
+    only: Optional[Alphabet] = None
 
 
 class MergeCounts(NamedTuple):
@@ -119,6 +136,7 @@ class MergeCounts(NamedTuple):
     top: int = 0  # if set, it may leave out any line that this many others beat by count; ties stay
     smallest: bool = False  # `top` means the lowest counts
     as_records: Optional[CountKeys] = None  # print count records instead, as this step would, to be merged again
+    finish: tuple[Command, ...] = ()  # the real `sort` and `uniq`, for the uncounted lines; their output comes last
 
 
 class CountLines(NamedTuple):
@@ -207,6 +225,7 @@ class RaiseReported(NamedTuple):
 
 Step = Union[
     Command,
+    RequireText,
     EndLine,
     Tag,
     KeyPrefix,

@@ -39,7 +39,7 @@ def test_bytes_pass_both_ways(sshd, transport):
 def test_the_environment_is_the_hosts_own_with_what_is_passed(sshd, transport):
     sshd.start("h1")
     mapper = '--mapper=(echo "$SERVER,$KEPT,$PASSED,$LC_ALL,$PWD")'
-    env = {"KEPT": "k", "PASSED": "it's $p", "LC_ALL": "en_GB.UTF-8"}
+    env = {"KEPT": "k", "PASSED": "it's $p", "LC_ALL": "C.UTF-8"}
     assert pmux(*transport, "-h", "h1", "--env=PASSED", mapper, "a", env=env).decode() == (
         f"h1,,it's $p,C.UTF-8,{os.getcwd()}\n"
     )

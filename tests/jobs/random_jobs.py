@@ -19,6 +19,8 @@ BY_LINE = r"""
     awk -F, '{print $2}' ¦ awk NF ¦ awk '$1 == 10' ¦ awk '$2 > 1 {print $1}'
     awk '$1 != "a" && $2 == "b" {print $0}' ¦ awk '/a/ {print NF}' ¦ awk -F'\t' '$1 <= 2.5 {print $NF}'
     gawk '$1 == 1 {print $3}' ¦ mawk '{print $3, $1}' ¦ LC_ALL=C grep -o .
+    grep -Eo '[A-Za-z]+' ¦ grep -i I ¦ grep -Ei 'i|é' ¦ grep -o '[^a]' ¦ grep -E '^[0-9]+$' ¦ LANG=C grep -o '[a-z]'
+    tr '[:lower:]' '[:upper:]' ¦ mawk '$1 > 1' ¦ mawk '$1 < 1 {print $2}' ¦ env LC_ALL=C.UTF-8 grep '^.$'
 """
 # Stages that look much the same, but must see all their input.
 NEAR_MISSES = r"""
@@ -36,14 +38,18 @@ ENDINGS = r"""
     sort | uniq -c | sort -k1,1nr -k2 | head -n 4 ¦ sort | uniq -c | sort -srn | head -3 ¦ sort | uniq -c | head -3
     sort | head -3 ¦ sort -rn | tail -2 ¦ head -5 ¦ head -n 0 ¦ tail -4 ¦ wc -l ¦ wc -c ¦ wc -w ¦ wc ¦ grep -c a
     grep -vc . ¦ awk '{s += $1} END {print s}' ¦ awk -F, '{s += $2} END {print s + 0}' ¦ awk 'END {print NR}'
+    LC_COLLATE=C sort | uniq -c ¦ env LC_ALL=C sort -n ¦ sort -rn | uniq -c ¦ sort | uniq -c | cut -b7-10 | sort
+    sort | uniq -c | LC_ALL=C sort -rn | head -3 ¦ mawk '{s += $1} END {print s}' ¦ sort -ru ¦ LC_NUMERIC=C sort -n
 """
 NAMING = "grep -H a ¦ grep -Hc 1 ¦ grep -Ho b ¦ grep -l GET ¦ grep -h a ¦ awk '{print FILENAME, $1}'"
 
 WORDS = [b"a", b"a", b"b", b"ab", b"A", b"GET", b"get", b"a.b", b"1", b"1", b"10", b"-3", b"007", b"", b"x" * 70]
 NUMBER_LIKE = [b"2.5", b"1e1", b"10.0", b"+1", b"0x1", b"1k", b"1.2.3", b"9007199254740993"]
 UNICODE = [word.encode() for word in ("é", "É", "ß", "\u212a", "\u017f", "日本", "\u00a0", "\u2028", "\ufeff", "🙂")]
-CONTROLS = [b"\r", b"\0", b"\v", b"\f", b"\x1f", b"\\", b"\x7f"]
-NOT_UTF8 = [b"\xff", b"\xc3", b"\x85", b"\xed\xa0\x80"]
+SEPARATED = [b"1,200", b"1.200", b"1,5", b",5", b"900", b"1 200"]
+ACCENTED = [word.encode() for word in ("José", "jose", "Åsa", "z", "w", "i", "I", "İ", "\u0131", "²", "l·", "ŀ", "_a")]
+CONTROLS = [b"\1", b"\r", b"\0", b"\v", b"\f", b"\x1f", b"\\", b"\x7f"]
+NOT_UTF8 = [b"\xff", b"\xfe", b"\xc3", b"\x85", b"\xed\xa0\x80"]
 
 
 def menu(text):
@@ -81,9 +87,8 @@ def as_text_greps(stages):
 
 
 def random_job(rng):
-    words = WORDS + [
-        word for extra in (NUMBER_LIKE, UNICODE, CONTROLS, NOT_UTF8) if rng.random() < 0.35 for word in extra
-    ]
+    extras = (NUMBER_LIKE, SEPARATED, ACCENTED, UNICODE, CONTROLS, NOT_UTF8)
+    words = WORDS + [word for extra in extras if rng.random() < 0.35 for word in extra]
     texts = {f"f{index}": random_text(rng, words) for index in range(rng.choice([1, 1, 2, 3, 6]))}
     end_line = "LC_ALL=C sed '$a\\'"
     if rng.random() < 0.35:

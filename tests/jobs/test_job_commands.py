@@ -74,20 +74,6 @@ def test_variables(files):
     assert pmux("--num-r=3", "--reducer=echo $PMUX_PARTITION", "one") == b"0\n1\n2\n"
 
 
-@pytest.mark.parametrize(
-    ("caller", "options", "seen"),
-    [
-        ({"LC_ALL": "C"}, [], "C"),
-        ({"LC_ALL": "en_US.UTF-8"}, [], "C.UTF-8"),
-        ({"LC_ALL": "", "LC_CTYPE": "", "LANG": "de_DE.utf8"}, [], "C.UTF-8"),
-        ({"LC_ALL": "", "LC_CTYPE": "", "LANG": ""}, [], "C"),
-        ({"LC_ALL": "C"}, ["--env=LC_ALL=POSIX"], "POSIX"),
-    ],
-)
-def test_locale(files, caller, options, seen):
-    assert pmux("--mapper=(echo $LC_ALL)", *options, "one", env=caller).decode() == f"{seen}\n"
-
-
 def test_tmpdir_is_private_and_goes_with_the_job(files):
     mapper = '(echo "$TMPDIR"; stat -c %a scratch/*; mkdir "$TMPDIR/d"; touch "$TMPDIR/d/f"; chmod 0 "$TMPDIR/d")'
     place, mode = pmux("--tmp-dir=scratch", "--mapper", mapper, "one").decode().split()

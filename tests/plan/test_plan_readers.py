@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from pmux.plan.locales import Locale
 from pmux.plan.table import SHELL_BUILTINS, TABLE, describe
 from pmux.plan.traits import Traits
 from pmux.worker.steps import Awk, Cut, FieldTest, SumField, Translate
@@ -100,7 +101,7 @@ UNKNOWN = [
 
 def traits(command: str) -> Traits:
     name, *args = shlex.split(command)
-    return describe(name, args, "bytes")
+    return describe(name, args, Locale())
 
 
 def run(argv: list[str], data: bytes) -> bytes:
@@ -156,8 +157,8 @@ def test_built_in_forms(command: str, expected: Cut | Awk | None) -> None:
 
 
 def test_cutting_by_characters_is_built_in_only_where_they_are_bytes() -> None:
-    assert describe("cut", ["-c1"], "utf8").builtin is None
-    assert describe("cut", ["-b1"], "utf8").builtin == Cut(((1, 1),))
+    assert describe("cut", ["-c1"], Locale("utf8")).builtin is None
+    assert describe("cut", ["-b1"], Locale("utf8")).builtin == Cut(((1, 1),))
 
 
 def test_sums() -> None:
@@ -168,7 +169,7 @@ def test_sums() -> None:
         "{s += $1} END {print $0}",
         "/a/ {s += $1} END {print s}",
     ]:
-        assert describe("awk", [program], "bytes").sums is None
+        assert describe("awk", [program], Locale()).sums is None
 
 
 def test_translations_agree_with_tr() -> None:
@@ -192,7 +193,7 @@ def test_translations_agree_with_tr() -> None:
     while checked < 400:
         sets = ["".join(rng.choices(pieces, k=rng.randint(1, 3))) for _ in range(rng.randint(1, 2))]
         args = [*rng.sample(["-c", "-d", "-s"], rng.randint(0, 2)), "--", *sets]
-        step = describe("tr", args, "bytes").builtin
+        step = describe("tr", args, Locale()).builtin
         if isinstance(step, Translate):
             checked += 1
             expected = data.translate(step.table, step.delete)
@@ -228,7 +229,7 @@ def test_every_entry_of_the_table_survives_odd_arguments() -> None:
     for name in TABLE:
         for _ in range(300):
             args = ["".join(rng.choices(pieces, k=rng.randint(0, 6))) for _ in range(rng.randint(0, 3))]
-            found = describe(name, args, "utf8")
+            found = describe(name, args, Locale("utf8"))
             assert found.known or not (found.by_line or found.builtin or found.role), (name, args)
 
 

@@ -6,8 +6,9 @@ import subprocess
 import polars as pl
 import pytest
 
+from pmux.plan.locales import read_locale
 from pmux.plan.table import describe
-from pmux.plan.traits import charset_of
+from pmux.worker.locales import look_up
 from pmux.worker.steps import Builtin, Grep, NonEmpty
 
 ATOMS = [
@@ -29,7 +30,7 @@ NEAR_MISSES = [*"^$*+?{}()|", r"\b", r"\<", r"\1", r"\{", r"\(", r"\+", "[", "[:
 
 
 def builtin(*args: str, locale: str = "C", name: str = "grep") -> Builtin | None:
-    return describe(name, args, charset_of(locale)).builtin
+    return describe(name, args, read_locale({"LC_ALL": locale}, look_up)).builtin
 
 
 def random_pattern(rng: random.Random, escape: str, depth: int = 0) -> str:
@@ -135,4 +136,3 @@ def test_plain_text_needs_no_regex() -> None:
     assert builtin("-vi", "GET") == Grep(literal=b"get", ignore_case=True, invert=True)
     assert builtin(".", locale="C.UTF-8") == NonEmpty(ascii_only=True)
     assert builtin("-v", "^$", locale="C.UTF-8") == NonEmpty(ascii_only=False)
-    assert builtin("GET", locale="en_US.UTF-8") is None

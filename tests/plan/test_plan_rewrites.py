@@ -8,13 +8,14 @@ import pytest
 
 from pmux.plan.model import Facts, Plan, Request
 from pmux.plan.planner import plan_job
+from pmux.worker.locales import look_up
 from pmux.worker.steps import Command, MergeCounts, Step
 
 SUM = "awk '{s += $1} END {print s}'"
 
 
 def plan(facts: Facts | None = None, **options: Any) -> Plan:
-    return plan_job(Request(**options), facts or Facts("C.UTF-8"))
+    return plan_job(Request(**options), facts or Facts({"LC_ALL": "C.UTF-8"}))
 
 
 def shape(found: Plan) -> str:
@@ -120,13 +121,36 @@ def test_top_counts(tail: str, merge: MergeCounts) -> None:
     assert (plan(reducer=f"sort | uniq -c | {tail}").program.reducer or ())[0] == merge
 
 
-def test_other_locales_keep_their_sorts() -> None:
-    facts = Facts("en_US.UTF-8")
-    found = plan(facts, mapper="grep a", reducer="sort | uniq -c")
-    assert shape(found) == "grep EndLine / sort uniq" and not found.program.any_order
-    steps = found.program.mapper + (found.program.reducer or ())
-    assert not any(step.builtin or step.bytewise for step in steps if isinstance(step, Command))
-    assert shape(plan(facts, reducer="LC_ALL=C sort -u")) == "CountKeys / MergeCounts LC_ALL=C"
+@pytest.mark.parametrize("locale", ["en_US.UTF-8", "de_DE.UTF-8", "tr_TR.UTF-8"])
+@pytest.mark.parametrize(
+    ("pipe", "expected"),
+    [
+        ("grep a | cut -f2 | sort | uniq -c", "EndLine grep cut CountKeys / MergeCounts sort"),
+        ("awk '$9 == 404' | sort | uniq -c | sort -rn | head", "EndLine awk CountKeys / MergeCounts sort head"),
+        ("tr a-z A-Z | sort -u | wc -l", "EndLine tr CountKeys / MergeCounts CountLines"),
+        ("grep -Eo '[0-9]+' | sort -n", "EndLine grep sort / MergeRuns"),
+        (SUM, "EndLine SumField / CheckSum awk"),
+        ("env LC_ALL=C grep -i ip | LC_COLLATE=C sort -u", "EndLine env CountKeys / MergeCounts LC_COLLATE=C"),
+    ],
+)
+def test_rewrites_hold_in_locales_that_collate(locale: str, pipe: str, expected: str) -> None:
+    found = plan(Facts({"LANG": locale}, look_up), pipe=pipe)
+    assert shape(found) == expected
+    assert all(step.builtin for step in found.program.mapper if isinstance(step, Command) and step.by_line)
+
+
+@pytest.mark.parametrize(
+    "stage", ["head -c 9", "sed 2q", "sed -n '5{p;q}'", "grep -m 2 a", "grep -q a", "awk 'NR > 2 {exit} 1'", "head -$N"]
+)
+def test_stages_that_stop_early(stage: str) -> None:
+    for before in ("", "cut -f1 | ", "grep -f patterns | tr -s '\\n' | "):
+        assert plan(pipe=before + stage).stops_early and plan(reducer=before + stage, optimize=False).stops_early
+    assert not plan(pipe=f"sort | {stage}").stops_early and not plan(reducer=stage, sort=True).stops_early
+
+
+@pytest.mark.parametrize("stage", ["head -n -2", "tail -2", "sed 2d", "sed s/q/Q/", "awk 'END {exit 1}'", "grep -c a"])
+def test_stages_that_read_to_the_end(stage: str) -> None:
+    assert not plan(pipe=stage).stops_early
 
 
 def test_a_sum_that_could_not_be_redone_is_not_folded() -> None:

@@ -49,11 +49,13 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
         rules = split_rules(tokens)
     except Unreadable:
         return FILTER._replace(files=files, why="pmux does not read all of its program")
+    stops = any("exit" in (action or ()) for pattern, action in rules if pattern != ["END"])
     printing = [statement for _, action in rules for statement in _print_statements(action or [])]
     if _OUTSIDE.intersection(tokens) or any(len(split_at(statement, ">")) > 1 for statement in printing):
-        return FILTER._replace(files=files, why="its program uses more than its standard input and output")
+        why = "its program uses more than its standard input and output"
+        return FILTER._replace(files=files, stops=stops, why=why)
     given = {assignment.partition("=")[0] for assignment in arguments.values("v")}
-    traits = KNOWN_FILTER._replace(files=files, why="its program may remember earlier lines")
+    traits = KNOWN_FILTER._replace(files=files, stops=stops, why="its program may remember earlier lines")
     separator = None if given else _separator(arguments.values("F"))
     if not _is_stateless(rules, given) or not all(map(_ends_line, printing)):
         return traits if separator is None else traits._replace(sums=_sum(rules, separator))

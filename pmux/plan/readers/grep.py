@@ -22,6 +22,7 @@ def _family(arguments: Arguments) -> Traits:
         may_write=False,
         no_match_status=True,
         hides_binary=not arguments.keys & {"a", "I", "binary-files"},
+        stops=bool(arguments.keys & set("Llmq")),
     )
 
 
@@ -48,6 +49,7 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
     traits = traits._replace(name_use="label" if may_print_names else "none")
     if not keys & (CONTEXT | {"q", "z"}):
         traits = traits._replace(many_names=() if prints_names else ("-h",))
+        traits = traits._replace(ends_lines=not ("Z" in keys and keys & set("lL")))
     plain_colour = set(arguments.values("color")) <= {"", "auto", "never"}
     if not keys <= _BY_LINE | {"c"} or not as_text or not plain_colour:
         return traits

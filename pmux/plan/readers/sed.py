@@ -34,15 +34,16 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
     try:
         script.read()
     except _Unreadable:
-        return FILTER._replace(files=files, why="pmux does not read all of its script")
+        return FILTER._replace(files=files, stops=script.quits, why="pmux does not read all of its script")
     why = "its script depends on a line's place or on other lines"
-    return KNOWN_FILTER._replace(files=files, by_line=script.by_line, why=why)
+    return KNOWN_FILTER._replace(files=files, by_line=script.by_line, stops=script.quits, why=why)
 
 
 class _Script:
     def __init__(self, text: str) -> None:
         self.rest = text
         self.by_line = True
+        self.quits = False
 
     def read(self) -> None:
         while self._skip(" \t\n;}") or self.rest:
@@ -79,6 +80,7 @@ class _Script:
             self._skip("gpiImM" + _DIGITS)
         elif command in "=DGHNPQghnqx":
             self.by_line = False
+            self.quits |= command in "qQ"
         elif command not in "dp":
             raise _Unreadable
         self._skip(" \t")

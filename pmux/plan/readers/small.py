@@ -14,6 +14,15 @@ _FILTER_OPTIONS = {
     "base64": "diw:",
     "rev": "",
 }
+_COMPRESSOR_OPTIONS = {
+    "stdout": "c",
+    "to-stdout": "c",
+    "decompress": "d",
+    "uncompress": "d",
+    "force": "f",
+    "keep": "k",
+    "quiet": "q",
+}
 
 
 def _reader_only(arguments: Arguments) -> Traits:
@@ -42,7 +51,8 @@ def read_end(name: str, args: Sequence[str], charset: Charset) -> Traits:
             return FILTER._replace(files=tuple(args[1:]), may_write=False)
         args = ["-n", args[0][1:], *args[1:]]
     arguments = Arguments(args, "n:c:q", {"lines=": "n", "bytes=": "c", "quiet": "q"})
-    traits = _reader_only(arguments)
+    counts_back = any(count.startswith("-") for count in arguments.values("n", "c"))
+    traits = _reader_only(arguments)._replace(stops=name == "head" and not counts_back)
     limit = whole_number(["10", *arguments.values("n")][-1])
     if not traits.known or not limit or "c" in arguments.keys or len(arguments.values("n")) > 1:
         return traits
@@ -54,7 +64,7 @@ def read_uniq(name: str, args: Sequence[str], charset: Charset) -> Traits:
     if arguments.operands not in ([], ["-"]):
         return Traits(files=tuple(arguments.operands), why="a second file would be its output")
     traits = _reader_only(arguments)._replace(why="it compares each line with the one before")
-    if charset == "other" or not arguments.keys <= {"c"}:
+    if not arguments.keys <= {"c"}:
         return traits
     return traits._replace(role="uniq -c" if arguments.keys else "uniq")
 
@@ -73,21 +83,17 @@ def read_checksum(name: str, args: Sequence[str], charset: Charset) -> Traits:
 
 
 def read_compressor(name: str, args: Sequence[str], charset: Charset) -> Traits:
-    long = {"stdout": "c", "to-stdout": "c", "decompress": "d", "uncompress": "d", "force": "f", "quiet": "q"}
-    arguments = Arguments(args, "cdfq", long)
+    arguments = Arguments(args, "cdfkqT:p:", _COMPRESSOR_OPTIONS)
     files = tuple(arguments.operands)
     is_cat = name.endswith("cat")
     prints = is_cat or "c" in arguments.keys
-    decompresses = prints and (is_cat or "un" in name or "d" in arguments.keys)
-    if not decompresses or not arguments.understood:
-        why = UNKNOWN_OPTION if decompresses else "it works on the stored file"
-        return Traits(takes="stored", files=files, may_write=not prints, decompresses=decompresses, why=why)
+    decompresses = is_cat or "un" in name or "d" in arguments.keys
+    traits = Traits(takes="stored", files=files, may_write=not prints, decompresses=decompresses)
+    if not (decompresses and prints):
+        return traits._replace(in_place=decompresses, why="it works on the stored file")
+    if not arguments.keys <= set("cdfkq"):
+        return traits._replace(why=UNKNOWN_OPTION)
     # With -f, zcat passes on what is not gzip as it is, where pmux would decompress the other formats.
     is_zcat = name in ("zcat", "gzip", "gunzip") and "f" not in arguments.keys
-    return KNOWN_FILTER._replace(
-        takes="stored",
-        files=files,
-        decompresses=True,
-        role="zcat" if is_zcat else "",
-        why="it reads the stored file from its start",
-    )
+    why = "it reads the stored file from its start"
+    return traits._replace(known=True, name_use="none", role="zcat" if is_zcat else "", why=why)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pmux.plan.options import Arguments
+from pmux.plan.options import Arguments, whole_number
 from pmux.plan.traits import FILTER, KNOWN_FILTER, Charset, Order, Traits
 
 _LONG = {
@@ -32,9 +32,11 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
     letters = (arguments.keys - _RESOURCES) | (set("".join(keys)) - set(_POSITION))
     if not arguments.understood or "R" in letters:
         return FILTER._replace(files=files)
-    traits = KNOWN_FILTER._replace(files=files, local="T" in arguments.keys, why="it needs all its lines")
-    if charset == "other":
-        return traits._replace(why="this locale does not sort by bytes")
+    if not _is_valid(arguments):
+        return FILTER._replace(files=files, may_write=False, why="sort may refuse its options")
+    traits = KNOWN_FILTER._replace(
+        files=files, local="T" in arguments.keys, letters=letters, why="it needs all its lines"
+    )
     # Some systems' sort reads characters, not bytes, for these.
     ascii_alike = not letters & set("bdfiM") and "." not in "".join(keys) and "".join(args).isascii()
     traits = traits._replace(bytewise=charset == "bytes" or ascii_alike)
@@ -45,18 +47,42 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
     return traits if letters & set("gV") else traits._replace(order=_order(arguments, letters))
 
 
+def _is_valid(arguments: Arguments) -> bool:
+    """A sort that is replaced cannot complain, so it must be sure to have no cause."""
+    separators = set(arguments.values("t"))
+    if len(separators) > 1 or not all(text == "\\0" or (len(text) == 1 and text.isascii()) for text in separators):
+        return False
+    sizes = [size[:-1] if size.endswith(tuple("%bkKmMgG")) else size for size in arguments.values("S")]
+    if not all(map(whole_number, sizes + arguments.values("parallel"))):
+        return False
+    keys = arguments.values("k")
+    return all(map(_is_key, keys)) and all(_go_together(set(letters)) for letters in (arguments.keys, *keys))
+
+
+def _is_key(key: str) -> bool:
+    positions = [position.rstrip("bdfghiMnrV").partition(".") for position in key.split(",")]
+    return len(positions) <= 2 and all(
+        whole_number(field) and (not dot or whole_number(character) or (character == "0" and is_end))
+        for is_end, (field, dot, character) in enumerate(positions)
+    )
+
+
+def _go_together(letters: set[str]) -> bool:
+    return len(letters & set("ghMn")) + bool(letters & set("diV")) <= 1
+
+
 def _order(arguments: Arguments, letters: frozenset[str]) -> Order:
     options: list[str] = []
     for key, value in arguments.options:
         if key not in _RESOURCES:
             options += [f"-{key}"] if value is None else [f"-{key}", value]
-    # Field 2 of a `uniq -c` line is one space and then the line, however wide the count is.
+    # Field 2 of a `uniq -c` line is one space and then the line, however wide the count is. -s keeps ties in order.
     reverse = "r" if "r" in letters else ""
     after_count: tuple[str, ...] = ()
     if letters <= set("rs"):
-        after_count = (f"-k2{reverse}",)
+        after_count = ("-s", f"-k2.2{reverse}")
     elif letters <= set("nr"):
-        after_count = (f"-k2n{reverse}", f"-k2{reverse}")
+        after_count = ("-s", f"-k2.2n{reverse}", f"-k2.2{reverse}")
     return Order(tuple(options), "u" in letters, after_count, _by_count(arguments))
 
 

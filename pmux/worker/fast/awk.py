@@ -23,7 +23,7 @@ _OPERATORS: dict[str, Callable[[Any, int], Mask]] = {
 }
 
 _MAY_BEGIN_A_NUMBER = np.zeros(256, np.bool_)
-_MAY_BEGIN_A_NUMBER[list(b"0123456789+-. \t\r\f\viInN")] = True  # some awks read "inf" and "nan"
+_MAY_BEGIN_A_NUMBER[list(b"0123456789+-., \t\r\f\viInN")] = True  # some awks read "inf" and "nan"
 _MAY_BEGIN_A_NUMBER[0x80:] = True  # and some may take such a byte for a space
 
 

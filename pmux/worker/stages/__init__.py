@@ -30,6 +30,7 @@ _KINDS: dict[type, _Kind] = {
     steps.Translate: _Kind("translate", "translate_stage"),
     steps.Cut: _Kind("fields", "cut_stage", "cut", sizes.NUMPY_FOR_FIELDS),
     steps.Awk: _Kind("fields", "awk_stage", "awk", sizes.NUMPY_FOR_FIELDS),
+    steps.RequireText: _Kind("text_check", "require_text"),
     steps.EndLine: _Kind("blocks", "end_line"),
     steps.KeyPrefix: _Kind("keys", "prefix_keys"),
     steps.Partition: _Kind("keys", "partition", "partition", sizes.NUMPY_FOR_KEYS),

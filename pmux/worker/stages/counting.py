@@ -6,14 +6,15 @@ import os
 from collections.abc import Iterator
 from functools import partial
 
-from ..errors import UNIQUE_KEYS, Inexact
+from ..alphabets import is_sure, split_doubtful
+from ..errors import UNIQUE_KEYS, Inexact, TaskError
 from ..fast import libraries
-from ..steps import CountKeys, MergeCounts
-from ..stream import BLOCK_SIZE, Parts, Stream, Surroundings
+from ..steps import Command, CountKeys, MergeCounts
+from ..stream import BLOCK_SIZE, Chunk, Parts, Stream, Surroundings
 from . import sizes
-from .blocks import blocks
-from .keys import WHOLE_LINE
-from .records import read_records
+from .blocks import blocks, join_lines, split_lines
+from .keys import WHOLE_LINE, deal
+from .records import Record, read_records
 from .tally import Tally
 
 MEMORY_BUDGET = 160 << 20  # for one tally; while its tables grow, the process may hold three times this
@@ -63,7 +64,12 @@ def _count(step: CountKeys, surroundings: Surroundings, stream: Stream) -> Itera
     tally = _new_tally(surroundings)
     for block in blocks(stream):
         tally = _grown(tally)
-        tally.add_lines(block)
+        if step.only:
+            block, doubtful = _split(block, step.only == "ascii")
+            if doubtful:
+                yield _uncounted(doubtful, step)
+        if block:
+            tally.add_lines(block)
         if step.gives_up and _hardly_repeat(tally):
             raise Inexact(UNIQUE_KEYS)
         if tally.size > MEMORY_BUDGET:  # no need to spill: the merge adds up a key's several records
@@ -72,10 +78,62 @@ def _count(step: CountKeys, surroundings: Surroundings, stream: Stream) -> Itera
     yield from tally.records(step.parts, step.separator)
 
 
-def merge_counts(step: MergeCounts, surroundings: Surroundings, stream: Stream, depth: int = 0) -> Iterator[object]:
+def _split(block: Chunk, ascii_only: bool) -> tuple[Chunk, bytes]:
+    # A selection is copied only if the text around it leaves a doubt.
+    if is_sure(getattr(block, "buffer", None) or bytes(block)):
+        return block, b""
+    return split_doubtful(bytes(block), ascii_only)
+
+
+def _uncounted(lines: bytes, step: CountKeys) -> Parts:
+    hands = map(join_lines, deal(split_lines(lines), step.parts, step.separator)) if step.parts > 1 else [lines]
+    return [Record(0, b"", hand).encode() for hand in hands]
+
+
+def merge_counts(step: MergeCounts, surroundings: Surroundings, stream: Stream) -> Iterator[object]:
+    path = os.path.join(surroundings.scratch, f"uncounted-{os.urandom(8).hex()}")
+
+    def counted() -> Iterator[Record]:
+        for record in read_records(stream):
+            if record.counts:
+                yield record
+            else:
+                with open(path, "ab") as file:
+                    file.write(record.keys)
+
+    yield from _merge(step, surroundings, counted(), 0)
+    if not os.path.exists(path):
+        return
+    if step.as_records:
+        dealing = step.as_records
+        yield from _dealt(dealing, (_uncounted(bytes(block), dealing) for block in blocks(_read_once(path))))
+        return
+    if not step.finish:
+        raise TaskError("the lines were counted in another locale")
+    for command in step.finish:
+        _run_on_file(command, path, surroundings)
+    yield from _read_once(path)
+
+
+def _run_on_file(command: Command, path: str, surroundings: Surroundings) -> None:
+    """Its output takes the file's place."""
+    from shlex import quote
+
+    script = f"exec <{quote(path)} >{quote(path)}.new; {command.script}"
+    surroundings.run_real(command._replace(script=script, argv=()), b"")
+    os.replace(f"{path}.new", path)
+
+
+def _read_once(path: str) -> Iterator[bytes]:
+    with open(path, "rb") as file:
+        os.unlink(path)
+        yield from iter(partial(file.read, BLOCK_SIZE), b"")
+
+
+def _merge(step: MergeCounts, surroundings: Surroundings, records: Iterator[Record], depth: int) -> Iterator[object]:
     tally = _new_tally(surroundings)
     spill = None
-    for record in read_records(stream):
+    for record in records:
         if tally.size > MEMORY_BUDGET and depth < len(_FAN_OUTS):
             spill = spill or _Spill(surroundings.scratch, _FAN_OUTS[depth])
             spill.write(tally)
@@ -91,7 +149,7 @@ def merge_counts(step: MergeCounts, surroundings: Surroundings, stream: Stream, 
     spill.write(tally)
     del tally
     for share in spill.shares():
-        yield from merge_counts(step, surroundings, share, depth + 1)
+        yield from _merge(step, surroundings, read_records(share), depth + 1)
 
 
 class _Spill:
@@ -111,8 +169,5 @@ class _Spill:
                         file.write(part)
 
     def shares(self) -> Iterator[Stream]:
-        for path in filter(os.path.exists, self._paths):
-            with open(path, "rb") as file:
-                os.unlink(path)
-                yield iter(partial(file.read, BLOCK_SIZE), b"")
+        yield from map(_read_once, filter(os.path.exists, self._paths))
         os.rmdir(self._folder)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from ..alphabets import is_common
 from ..fast import libraries
 from ..steps import Command, Grep, NonEmpty
 from ..stream import BLOCK_SIZE, Chunk, Stream, Surroundings
@@ -102,7 +103,7 @@ class _RegexSearch:
         # Rust folds case by Unicode's rules, whatever the locale.
         if (step.ascii_only and not text.isascii()) or self._finder.may_misfold(text, b"isk"):
             return None
-        if not libraries.load("polars"):
+        if (step.common_only and not is_common(text)) or not libraries.load("polars"):
             return None
         from ..fast.regex import grep
 

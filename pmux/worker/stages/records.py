@@ -20,7 +20,7 @@ _HEADER = struct.Struct("<4sIQQ")  # the magic, the width, and the sizes of the 
 
 class Record(NamedTuple):
     width: int  # each key is padded with newlines to this many bytes; if 0, each is ended by one
-    counts: bytes
+    counts: bytes  # empty if the keys are lines that were left uncounted
     keys: bytes
 
     @classmethod
@@ -28,7 +28,7 @@ class Record(NamedTuple):
         return cls(0, struct.pack(f"<{len(counts)}q", *counts), join_lines(keys))
 
     def encode(self) -> bytes:
-        if not self.counts:
+        if not self.keys:
             return b""
         header = _HEADER.pack(_MAGIC, self.width, len(self.counts), len(self.keys))
         return b"".join([header, self.counts, self.keys, b"\n"])

@@ -16,7 +16,7 @@ _EXACT_BELOW = 1 << 53  # awk adds in double precision
 
 # Left for `re` to compile and cache when first used, since `wc -l` needs none of them.
 _WHOLE_NUMBER = rb"[ \t]*[-+]?[0-9]{1,18}[ \t\r]*"
-_NUMBER_TO_SOME_AWK = rb"(?i)\s*[-+]?(?:[0-9.]|inf|nan)"
+_NUMBER_TO_SOME_AWK = rb"(?i)\s*[-+]?(?:[0-9.,]|inf|nan)"
 _LAST_WORD = rb"(?m)(?<![^ \t\n])([^ \t\n]+)[ \t]*$"
 _WORD_AFTER = rb"(?m)^[ \t]*(?:[^ \t\n]+[ \t]+){%d}([^ \t\n]+)"
 
