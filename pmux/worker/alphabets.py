@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterator
 
@@ -24,7 +25,7 @@ def is_common(text: bytes) -> bool:
 
 
 def is_sure(text: bytes) -> bool:
-    """A quick sign that `split_doubtful` would find nothing."""
+    """The quickest sign that `split_doubtful` would find nothing."""
     return text.isascii() and b"\1" not in text
 
 
@@ -33,17 +34,16 @@ def split_doubtful(block: bytes, ascii_only: bool) -> tuple[bytes, bytes]:
 
     Stray bytes and characters that a locale does not know all get the weight of \\x01.
     """
-    if is_sure(block):
-        return block, b""
+    odd = re.compile(f"[^\0\2-\x7f{'' if ascii_only else DISTINCT}]")
+    with contextlib.suppress(UnicodeDecodeError):  # a quicker way to the usual answer
+        if block.decode() and b"\1" not in block and not odd.search(block.translate(None, _ASCII).decode()):
+            return block, b""
     text = _decoded(block)
     safe, doubtful, at = [], [], 0
-    sure = "" if ascii_only else DISTINCT
-    for start, end in _lines_with(re.compile(f"[^\0\2-\x7f{sure}]"), text):
+    for start, end in _lines_with(odd, text):
         safe.append(text[at:start])
         doubtful.append(text[start:end])
         at = end
-    if not doubtful:
-        return block, b""
     safe.append(text[at:])
     return "".join(safe).encode(), "".join(doubtful).encode(errors="surrogateescape")
 

@@ -14,6 +14,8 @@ import pytest
 from pmux.plan.model import Facts, Request
 from pmux.plan.planner import plan_job
 from pmux.worker import steps
+from pmux.worker.alphabets import split_doubtful
+from pmux.worker.locales import look_up
 from pmux.worker.steps import Program, Step
 
 BY_LINE = [
@@ -73,7 +75,8 @@ def text_of(lines: list[bytes]) -> bytes:
 
 
 class Model:
-    def __init__(self, folder: Path, rng: random.Random) -> None:
+    def __init__(self, folder: Path, rng: random.Random, locale: str = "C") -> None:
+        self.locale = locale
         self.folder = folder
         self.rng = rng
 
@@ -133,7 +136,8 @@ class Model:
             case steps.Tag():
                 return text_of([name.encode() + b":" + line for line in lines])
             case steps.MergeCounts():
-                return self.merge_counts(step, Counter(lines))
+                sure, doubtful = split_doubtful(data, ascii_only=True) if step.finish else (data, b"")
+                return self.merge_counts(step, Counter(lines_of(sure))) + self.chain(step.finish, doubtful, name, False)
             case steps.CountLines():
                 return b"%d\n" % data.count(b"\n")
             case steps.AddNumbers():
@@ -152,7 +156,7 @@ class Model:
         return name
 
     def bash(self, script: str, data: bytes, name: str) -> bytes:
-        env = {"LC_ALL": "C", "PMUX_INPUT": name, "PMUX_FILE": name}
+        env = {"LC_ALL": self.locale, "PMUX_INPUT": name, "PMUX_FILE": name}
         done = subprocess.run(["bash", "-c", script], input=data, capture_output=True, cwd=self.folder, env=env)
         assert done.returncode < 2 and not done.stderr, script
         return done.stdout
@@ -179,18 +183,33 @@ def random_request(rng: random.Random) -> Request:
 
 
 def random_file(rng: random.Random) -> bytes:
-    pieces = [b"a", b"a", b"b", b"1", b"10", b" ", b" ", b"\t", b"\xff", *[b"\n"] * 6]
+    pieces = [
+        b"a",
+        b"a",
+        b"b",
+        b"1",
+        b"10",
+        b" ",
+        b" ",
+        b"\t",
+        b"\xff",
+        b"\xfe",
+        b"A",
+        b",",
+        "é".encode(),
+        *[b"\n"] * 6,
+    ]
     return b"".join(rng.choices(pieces, k=rng.choice([0, 5, 40, 80])))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_rewrites_keep_the_output(seed: int, tmp_path: Path) -> None:
-    rng = random.Random(seed)
-    model = Model(tmp_path, rng)
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8", "en_US.UTF-8", "de_DE.UTF-8", "tr_TR.UTF-8"])
+def test_rewrites_keep_the_output(locale: str, tmp_path: Path) -> None:
+    rng = random.Random(locale)
+    model = Model(tmp_path, rng, locale)
     for _ in range(50):
         request = random_request(rng)
         files = {f"f{index}": random_file(rng) for index in range(rng.choice([1, 1, 3]))}
-        facts = Facts(single_input=len(files) == 1)
+        facts = Facts({"LC_ALL": locale}, look_up, single_input=len(files) == 1)
         plain = plan_job(request._replace(optimize=False), facts).program
         assert model.job(plan_job(request, facts).program, files) == model.job(plain, files), (request, files)
 

@@ -8,11 +8,14 @@ import pytest
 
 from pmux.plan.locales import read_locale
 from pmux.plan.table import describe
+from pmux.worker.alphabets import is_common
 from pmux.worker.locales import look_up
 from pmux.worker.steps import Builtin, Grep, NonEmpty
 
 ATOMS = [
-    *"aabbcA1 -_.",
+    *"aabbcAiI1 -_.",
+    "[a-z]",
+    "[^0-9]",
     r"\.",
     "[ab]",
     "[^a]",
@@ -65,14 +68,14 @@ def apply(grep: Grep, lines: list[str]) -> list[str]:
     return series.filter(series.str.contains(regex) != grep.invert).to_list()
 
 
-@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8", "en_US.UTF-8", "sv_SE.UTF-8", "tr_TR.UTF-8"])
 @pytest.mark.parametrize("seed", range(2))
 def test_translations_agree_with_grep(seed: int, locale: str) -> None:
     rng = random.Random(f"{seed} {locale}")
-    alphabet = [*"aaaabbbcAB11  -_.]\\+(\t\r\0", "é", "\u212a", "\u00a0"]
+    alphabet = [*"aaaabbbcAB11  -_.]\\+(\t\r\0", "é", "\u212a", "\u00a0", *"iIlw²·"]
     text = ["".join(rng.choices(alphabet, k=rng.randint(0, 9))) for _ in range(400)]
     checked = 0
-    while checked < 400:
+    while checked < 250:
         syntax = rng.choice("EEEGGF")
         flags = [
             f"-{flag}" for flag, chance in zip("oivwx", (0.5, 0.2, 0.1, 0.1, 0.1), strict=True) if rng.random() < chance
@@ -85,6 +88,7 @@ def test_translations_agree_with_grep(seed: int, locale: str) -> None:
             continue
         checked += 1
         lines = [line for line in text if line.isascii() or not grep.ascii_only]
+        lines = [line for line in lines if is_common(line.encode()) or not grep.common_only]
         lines = [line for line in lines if not (grep.ignore_case and "\u212a" in line)]
         data = "".join(line + "\n" for line in lines).encode()
         real = subprocess.run(["grep", *args], input=data, capture_output=True, env={"LC_ALL": locale})

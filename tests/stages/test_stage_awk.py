@@ -55,3 +55,10 @@ def test_comparing_numbers(awk: str, operator: Any, value: int) -> None:
     assert value == 0 or not task.declined
     for field in ODD:
         task.check(b"x%s%s\n" % (separator, field), step)
+
+
+@pytest.mark.parametrize("awk", ["gawk", "mawk"])
+@pytest.mark.parametrize("locale", ["de_DE.UTF-8", "sv_SE.UTF-8"])
+@pytest.mark.parametrize("number", [b",5", b"1,5", b"1.5", b"1.000", b"\xc3\xa9", b"-"])
+def test_decimal_commas(awk: str, locale: str, number: bytes) -> None:
+    Task(locale=locale).check(b"2\n0\n%s\n" % number, command(f"{awk} '$1 > 0'", Awk((0,), (FieldTest(1, ">", 0),))))

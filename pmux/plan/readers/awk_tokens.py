@@ -1,5 +1,7 @@
 """Cut an awk program into tokens and rules. Anything that gawk and mawk might read differently is refused."""
 
+from itertools import pairwise
+
 _OPERATORS = ("+=", "-=", "*=", "/=", "%=", "^=", "==", "!=", "<=", ">=", "&&", "||", "++", "--", "!~", ">>")
 _SINGLES = "{}()[];,+-*/%^=<>!~?:$|"
 _BEFORE_AN_OPERAND = ("print", "printf", "else", "do", "in", "return")
@@ -99,7 +101,7 @@ def split_rules(tokens: list[str]) -> list[Rule]:
     pattern: list[str] = []
     action: list[str] = []
     depth = 0
-    for token in [*tokens, ";"]:
+    for before, token in pairwise([";", *tokens, *[";"] * (tokens[-1:] != [";"])]):
         depth += (token == "{") - (token == "}")
         if depth < 0:
             raise Unreadable
@@ -115,6 +117,8 @@ def split_rules(tokens: list[str]) -> list[Rule]:
         elif pattern:
             rules.append((pattern, None))
             pattern = []
+        elif before != "}":
+            raise Unreadable  # gawk refuses an empty rule
     if depth:
         raise Unreadable
     return rules
