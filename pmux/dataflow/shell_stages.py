@@ -4,6 +4,7 @@ import os
 
 from pmux.errors import UsageError
 from pmux.plan.lexer import Part, lex
+from pmux.plan.locales import Locale
 from pmux.plan.model import Facts, Request
 from pmux.plan.stages import StageReader, steps_of
 from pmux.plan.table import describe
@@ -41,4 +42,4 @@ def _reader_of(part: Part) -> tuple[str, list[str], Traits]:
         return "", [], Traits()
     path, *args = part.commands[0].words
     name = os.path.basename(path) if path.startswith(("/bin/", "/usr/bin/")) else path
-    return name, args, describe(name, args, "bytes")
+    return name, args, describe(name, args, Locale())
