@@ -4,6 +4,7 @@ import hashlib
 
 import pmux
 from pmux.engine.environment import ship_messages
+from pmux.engine.mentioned import mentioned_by
 from pmux.engine.session import Session
 from pmux.plan.model import Plan
 from pmux.worker.protocol import CacheSettings
@@ -30,7 +31,9 @@ def cache_settings(session: Session, plan: Plan) -> CacheSettings:
     intake = program.intake
     hides_name = plan.pure_mapper and (intake.naming == "none" or (intake.read_only and not intake.prints_name))
     named = not hides_name or any(map(_shows_name, program.mapper))
-    return CacheSettings(session.options.cache_folder, session.options.cache_size, digest.hexdigest(), named)
+    files, variables = mentioned_by(program.mapper, session)
+    options = session.options
+    return CacheSettings(options.cache_folder, options.cache_size, digest.hexdigest(), named, (files, variables))
 
 
 def _shows_name(step: object) -> bool:

@@ -10,12 +10,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+Mark = tuple[str, str, str]  # a name; the real path, if it is a file; and what stands for its content
 _HASHED_WHOLE = 4 << 20
 _SAMPLE = 1 << 16
 _SYSTEM_PROGRAMS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/")
 _NOT_STORED = ("/dev/", "/proc/", "/sys/")
-# These differ from one run to the next, and stand for no choice of the user's.
-_PASSING = ("TMPDIR", "PMUX_JOB", "PMUX_FILE", "PMUX_INPUT", "PMUX_PARTITION", "OLDPWD", "SHLVL", "_")
+# These differ from one run to the next, or matter only through the files that they lead to.
+_PASSING = ("TMPDIR", "PMUX_JOB", "PMUX_FILE", "PMUX_INPUT", "PMUX_PARTITION", "PATH", "PWD", "OLDPWD", "SHLVL", "_")
 _PIECE = r"(?s)\\(.)|\$(\w+)|\$\{(\w+)(?:(:?)[-=]([^}]*)|[^}]*)\}|^(~[^/]*)|(.)"
 
 
@@ -24,6 +25,16 @@ def digest(files: Iterable[str], variables: Iterable[str], environment: Mapping[
     contents = [(name, content_mark(path)) for name in sorted(files) for path in paths(name, environment)]
     values = [(name, environment[name]) for name in sorted(variables) if name in environment and name not in _PASSING]
     return hashlib.sha256(ascii((contents, values)).encode()).hexdigest()
+
+
+def marks(files: Iterable[str], variables: Iterable[str], environment: Mapping[str, str]) -> list[Mark]:
+    """The same, one by one, for those who must say which has changed."""
+    found = [(f"${name}", "", digest((), [name], environment)) for name in variables]
+    for name in files:
+        for path in paths(name, environment):
+            label = name if os.path.basename(name) == os.path.basename(path) else f"{name} ({os.path.basename(path)})"
+            found.append((label, os.path.realpath(path), content_mark(path)))
+    return found
 
 
 def paths(name: str, environment: Mapping[str, str], folder: str = "") -> list[str]:
