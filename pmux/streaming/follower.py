@@ -14,6 +14,7 @@ from pmux.errors import PmuxError, TaskFailed, UsageError
 from pmux.plan.model import Plan
 from pmux.streaming.inbox import Inbox, is_stream
 from pmux.streaming.logs import Logs, News
+from pmux.streaming.premises import Premises
 from pmux.streaming.state import State
 from pmux.worker.compressed import SUFFIXES
 from pmux.worker.protocol import Piece
@@ -54,6 +55,7 @@ class Follower:
         scratch, numbers = job.session.local_worker().scratch, job.session.pool.attempts
         self._inboxes = [Inbox(name, state, f"{scratch}/spool-{next(numbers)}") for name in streams]
         self._sources: list[Logs | Inbox] = [self._logs, *self._inboxes]
+        self._premises = Premises(job, state, self._logs.paths)
         state.commit()
 
     def close(self) -> None:
@@ -80,7 +82,10 @@ class Follower:
         news = self._logs.look(self._budget)
         news += (item for inbox in self._inboxes for item in inbox.look())
         self._has_news = bool(news)
+        self._premises.before_round(plan, self._has_news)
         self._is_disturbed = bool(news) and not self._map(plan, self._located(plan, news), file, may_skip)
+        if news:
+            self._premises.after_round()
         if self._is_disturbed:  # a shorter round is likelier to fit between two rotations
             self._budget = max(min(self._budget, sum(end - start for _, start, end in news)) // 2, _SMALLEST_ROUND)
             self._has_news = False

@@ -84,6 +84,12 @@ class Logs:
     def __bool__(self) -> bool:
         return bool(self._hosts)
 
+    def paths(self) -> set[str]:
+        """Of the files that hold logs, or have held them, on any host."""
+        logs = [log for host in self._hosts for log in host.logs]
+        logs += (Log(*row) for scan in self._scans.values() for row in scan.rows)
+        return {path for log in logs for path in (log.path, log.origin)}
+
     def look(self, budget: int) -> list[News]:
         """What has come since the last `save`; about `budget` bytes from each host at the most."""
         selector = self._job.session.selector(self._own_paths)
@@ -163,7 +169,7 @@ class Logs:
         """Whether the news was still where `look` found it, all the while that it was being read."""
         read = {host: [scan.rows[at] for at, _, _ in scan.reads] for host, scan in self._scans.items() if scan.reads}
         answers = self._ask("confirm_logs", {host: (rows,) for host, rows in read.items()})
-        return all(answers.get(host) for host in read)
+        return all(host in answers and answers[host][0] for host in read)
 
     def forget(self) -> None:
         """The next `look` is to find the same news again."""

@@ -15,7 +15,9 @@ from pmux.worker.steps import (
     CheckSum,
     Command,
     CountKeys,
+    CountLines,
     Intake,
+    KeyPrefix,
     MergeCounts,
     MergeRuns,
     Partition,
@@ -30,6 +32,13 @@ _REFUSED = {
     "bricks": "copies of a file may differ in length; name the files as HOST:GLOB",
     "dask": "the hosts must be asked what is new",
 }
+_KEPT_AS: dict[type, str] = {
+    Command: "command",
+    KeyPrefix: "keyed",
+    CountKeys: "key counts",
+    CountLines: "line counts",
+    SumField: "sums",
+}
 _WHY = "runs as typed: "
 
 
@@ -42,6 +51,21 @@ class Parts(NamedTuple):
     def sums(self) -> bool:
         """Merging then fails at a number that cannot be added exactly."""
         return any(isinstance(step, SumField) for step in self.mapping.program.mapper)
+
+    @property
+    def form(self) -> str:
+        """In which map outputs are kept. States store it, so its words must not change."""
+        steps = self.mapping.program.mapper
+        kinds = [_KEPT_AS[type(step)] for step in steps if type(step) in _KEPT_AS]
+        return ", ".join(kinds) if self.reducing else ""
+
+    def counting_all(self) -> "Parts":
+        """Every key is counted by its bytes, with none left for the locale to judge."""
+        program = self.mapping.program
+        if not (program.mapper and isinstance(last := program.mapper[-1], CountKeys)):
+            return self
+        program = program._replace(mapper=(*program.mapper[:-1], last._replace(only=None)))
+        return self._replace(mapping=self.mapping._replace(program=program))
 
     def without_sums(self) -> "Parts":
         """What has been added up so far is still good input for the reducer."""
@@ -62,8 +86,9 @@ def following(options: Options) -> Options:
     return options._replace(keep_going=False, cache=False)
 
 
-def plan_parts(job: Job, request: Request) -> Parts:
-    facts = job.session.facts([])._replace(may_replan=False)
+def plan_parts(job: Job, request: Request, locale: str = "") -> Parts:
+    facts = job.session.facts([])
+    facts = facts._replace(may_replan=False, locale={"LC_ALL": locale} if locale else facts.locale)
     plan = plan_job(request, facts)
     _check_by_line(plan_job(request._replace(combiner=None), facts) if request.combiner else plan, request)
     program = plan.program
@@ -73,7 +98,7 @@ def plan_parts(job: Job, request: Request) -> Parts:
     if isinstance(last, Partition):
         mapper, dealing = mapper[:-1], (last,)
     elif isinstance(last, CountKeys) and last.parts > 1:
-        mapper, dealing = (*mapper[:-1], CountKeys()), (MergeCounts(as_records=last),)
+        mapper, dealing = (*mapper[:-1], CountKeys(only=last.only)), (MergeCounts(as_records=last),)
     if reducer and isinstance(reducer[0], MergeRuns):  # nor do sorted runs stay apart there
         mapper, reducer = mapper[:-1], (mapper[-1], *reducer[1:])
     # Given the file itself, a command would read on into lines that belong to the next round.
@@ -115,7 +140,7 @@ def _over_kept(mapper: tuple[Step, ...], reducer: tuple[Step, ...] | None, parti
 
 
 def identity_of(job: Job, *more: object) -> str:
-    """A digest of all that the stored data depends on, bar the input."""
+    """A digest of the commands, variables and shipped files that the user gave."""
     options, session = job.options, job.session
     names = ("mapper", "reducer", "combiner", "pipe", "grep", "tag", "sort", "separator", "optimize")
     digest = hashlib.sha256(

@@ -6,6 +6,7 @@ import os
 import stat
 import time
 from collections.abc import Generator, Iterator, Sequence
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from pmux.engine.job import Job
@@ -16,6 +17,7 @@ from pmux.streaming.follower import Follower, check_interval
 from pmux.streaming.plans import identity_of, plan_parts
 from pmux.streaming.state import open_state
 from pmux.streaming.totals import Totals
+from pmux.streaming.upgrade import upgrade
 from pmux.worker.reading import file_blocks
 
 _ROUND_SIZE = 256 << 20
@@ -64,10 +66,16 @@ def updates(job: Job, request: Request, following: Following, output: int = -1) 
     if job.options.output is not None and not parts.reducing:
         raise UsageError("with --follow, --output needs a reducer, whose result it holds; use >>FILE to collect lines")
     _refuse_feedback(following.names, output if job.options.output is None else job.options.output)
-    # The kinds of step say in what form map outputs are kept.
-    identity = identity_of(job, parts.reducing and [type(step).__name__ for step in parts.mapping.program.mapper])
     with contextlib.ExitStack() as cleanup:
-        state = cleanup.enter_context(open_state(following.state, job, identity))
+        state = cleanup.enter_context(
+            open_state(following.state, job, identity_of(job), partial(upgrade, job, request))
+        )
+        if state.get("form", parts.form) != parts.form and state.holds_results:
+            raise UsageError(
+                f"the state in {shown(state.folder)} keeps its totals in a form that does not suit this run's plan;"
+                " restore the locale and the programs on PATH that it was made with, or name a new folder"
+            )
+        state.set("form", parts.form)
         follower = Follower(job, following.names, state, following.every, _ROUND_SIZE, following.keep_going)
         cleanup.callback(follower.close)
         if output >= 0:

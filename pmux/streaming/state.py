@@ -5,7 +5,7 @@ import fcntl
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from pmux.engine.job import Job
@@ -13,7 +13,7 @@ from pmux.engine.messages import shown
 from pmux.errors import PmuxError, UsageError
 from pmux.worker.scratch import remove_file
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.db"
 _DATA = "data-"
 _SCHEMA = f"""
@@ -44,6 +44,11 @@ class State:
     def set(self, name: str, value: object) -> None:
         self._facts[name] = value
         self.database.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.dumps(value)])
+
+    @property
+    def holds_results(self) -> bool:
+        """Whether it has more than offsets: totals, or operators' states."""
+        return bool(self.get("kept", (0, 0))[0] or self.database.execute("SELECT 1 FROM keyed LIMIT 1").fetchone())
 
     def new_file(self) -> BinaryIO:
         """It is swept up at the next start, unless it has been given a role."""
@@ -101,8 +106,13 @@ def _damaged(folder: str, how: str) -> PmuxError:
 
 
 @contextlib.contextmanager
-def open_state(folder: str | None, job: Job, identity: str) -> Iterator[State]:
-    """Without a folder, it lasts as long as the job. `identity` covers all that gives the stored data its meaning."""
+def open_state(
+    folder: str | None, job: Job, identity: str, upgrade: Callable[[State], None] | None = None
+) -> Iterator[State]:
+    """Without a folder, it lasts as long as the job. `identity` stands for what the user typed.
+
+    `upgrade` rewrites the facts of format 1.
+    """
     if folder == "":
         raise UsageError("--state needs the name of a folder")
     path = os.path.abspath(folder or os.path.join(job.session.local_worker().scratch, "state"))
@@ -114,9 +124,12 @@ def open_state(folder: str | None, job: Job, identity: str) -> Iterator[State]:
         if not _format(database):
             database.executescript(_SCHEMA)
         state = State(path, database, durable=bool(folder))
+        if _format(database) == 1 and upgrade:
+            upgrade(state)
         if state.get("identity", identity) != identity:
             raise UsageError(f"the state in {shown(path)} is that of a job with other commands; name a new folder")
         state.set("identity", identity)
+        database.execute(f"PRAGMA user_version = {FORMAT}")  # within the transaction that the line above began
         yield state
 
 
@@ -155,7 +168,7 @@ def _locked(folder: str) -> Iterator[None]:
 def _connected(folder: str) -> Iterator[sqlite3.Connection]:
     try:
         with contextlib.closing(sqlite3.connect(os.path.join(folder, MANIFEST), check_same_thread=False)) as database:
-            if (found := _format(database)) not in (0, FORMAT):
+            if (found := _format(database)) not in range(FORMAT + 1):
                 raise PmuxError(f"the state in {shown(folder)} has format {found}, and this pmux reads {FORMAT}")
             yield database
     except sqlite3.OperationalError as error:

@@ -34,6 +34,7 @@ class Totals:
     def __init__(self, job: Job, parts: Parts, state: State) -> None:
         self._job = job
         self._state = state
+        parts = parts.counting_all() if state.get("counts all", False) else parts
         self._parts = parts.without_sums() if state.get("inexact", False) else parts
         self._file = state.file("kept")
         size, self._merged_size = state.get("kept", (0, 0))

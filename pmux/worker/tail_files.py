@@ -16,6 +16,9 @@ from .protocol import Selector
 _PACKED = re.compile(r"\.(?:gz|bz2|xz|zst)(?:\.tmp|\.part)?$")
 _DATE = r"[._-](?:19|20)\d\d-?\d\d-?\d\d[\dT_.:-]*?"
 _ROTATED = re.compile(rf"(?<=[^/])(?:(?:\.\d+|\.old|-\d{{10}})$|{_DATE}(?=(?:\.[a-z]+)?$))")
+# What rsync and vim write beside a file is never a log. A suffix that is a word or a number is not rsync's.
+_NEVER_A_LOG = re.compile(r"/\.[^/]+\.(?:(?![a-z]{6}$|\d{6}$)[A-Za-z0-9]{6}|sw[n-p])$|/\.~tmp~/")
+_DRAFT = re.compile(r"^(?:[.#]|te?mp|sed\w{6}$)|~$|[._-](?:te?mp|part|partial|filepart|new|bak|orig)(?:[._-]\w+|\d+)?$")
 Key = tuple[int, int]  # a device and an inode
 
 
@@ -36,6 +39,25 @@ def unpacked_name(path: str) -> str:
 def live_name(path: str) -> str:
     """app.log, for app.log.2.gz, app.log-20240131 and app-2024-01-31.log."""
     return _ROTATED.sub("", unpacked_name(path), count=1)
+
+
+def is_draft(path: str) -> bool:
+    """Whether it is named as temporary files and backups are."""
+    return bool(_DRAFT.search(os.path.basename(path)))
+
+
+def real_path(path: str) -> str:
+    """Without links to folders, which may be pointed elsewhere while the file is still being read."""
+    folder, name = os.path.split(path)
+    return os.path.join(_real_folder(folder), name)
+
+
+_real_folder = lru_cache(None)(os.path.realpath)
+
+
+def forget_folders() -> None:
+    _folder_device.cache_clear()
+    _real_folder.cache_clear()
 
 
 def file_at(path: str) -> File | None:
@@ -62,16 +84,18 @@ def list_files(
     globs: Sequence[str], selector: Selector, root: str, watched: Sequence[str]
 ) -> tuple[list[File], list[tuple[str, str]]]:
     """The named files, then the `watched` paths and the rotated forms of both; and the names that failed."""
-    _folder_device.cache_clear()
+    forget_folders()
     lister = Lister(selector, root)
     own = tuple(os.path.join(os.path.expanduser(path), "") for path in selector.own_paths)
+    own += tuple(real_path(path.rstrip("/")) + "/" for path in own)
     files: dict[str, File] = {}
     for glob in globs:
         for name, path, size, inode, mtime, *_ in lister.inputs(glob, expand=True):
             path = os.path.normpath(path) if "/../" not in path else path
             if size < 0:
                 lister.problems.append((name, "not a regular file"))
-            elif name == glob or not path.startswith(own):
+            elif name == glob or not (path.startswith(own) or _NEVER_A_LOG.search(path)):
+                path = real_path(path)
                 files.setdefault(path, File(name, path, (_device(path), inode), size, mtime, named=True))
     for path in sorted({*watched, *_rotated_forms({*files, *watched})} - files.keys()):
         if not f"{path}/".startswith(own) and (file := file_at(path)):

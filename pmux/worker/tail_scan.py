@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from .context import SlotContext
 from .reading import last_line_start, line_start
-from .tail_files import File, Key, file_at, live_name, unpacked_name
-from .tail_search import Search, is_same_file
-from .tail_text import SECOND, Changing, Damaged, Log, Text, open_text
+from .tail_copies import Copies
+from .tail_files import File, Key, is_draft, live_name
+from .tail_search import Search, is_same_file, may_grow_into
+from .tail_text import HEAD_SIZE, SECOND, Changing, Damaged, Log, Text, open_text
 
 _MOST_MISSES = 3  # a listing can overlook a file that is being renamed
 _LAST_WORDS = 5 * SECOND  # after this, a rotated log's unfinished line is taken to be all there is
@@ -37,22 +37,27 @@ class Scan:
         self._budget = budget
         self._context = context
         self._files: dict[Key, File] = {}
-        self._families: dict[str, list[File]] = defaultdict(list)
         for file in files:
             self._files.setdefault(file.key, file)
-            self._families[live_name(file.path)].append(file)
         self._claimed: set[Key] = set()
         self._at: dict[str, Log] = {}  # the logs that have been found, by path
         self._blank: dict[Key, Log] = {}  # logs of which nothing has been read, so that their files are judged anew
         self._awaited: list[Log] = []  # missing logs whose search was disturbed
-        self._steady: set[str] = set()
+        self._copies = Copies(files, self.logs, self._at, self._awaited, context)
+        self._before: dict[Key, Log] = {}
+        self._by_path = {file.path: file for file in files}
 
     def run(self, logs: Sequence[Log], oldest_first: bool) -> None:
-        missing = [log for log in sorted(logs, key=lambda log: bool(log.gone)) if not self._find_in_place(log)]
+        logs = sorted(logs, key=lambda log: bool(log.gone))
+        self._before = {log.key: log for log in logs if not log.gone}
+        missing = [
+            log for log in logs if not (self._find_saved(log, self._files.get(log.key)) or self._find_in_place(log))
+        ]
         if any(not log.gone for log in missing) or (missing and self._unclaimed()):
             missing = self._search(missing)
         self._remember(missing)
-        for file in sorted(self._unclaimed(), key=lambda file: file.mtime if oldest_first or self._born(file) else 0):
+        new = sorted(self._unclaimed(), key=lambda file: file.mtime if oldest_first or self._born(file) else 0)
+        for file in sorted(new, key=lambda file: is_draft(file.path)):
             with self._judging(file), open_text(file.path, file.key, self._context) as text:
                 self._admit(file, text)
         self.logs += (log._replace(size=-1) for key, log in self._blank.items() if key not in self._claimed)
@@ -75,9 +80,36 @@ class Scan:
                 self.problems.append((file.name, str(error)))
 
     def _keep(self, log: Log) -> None:
+        file = self._files.get(log.key)
+        if file and file.named and is_draft(log.origin) and live_name(log.path) == log.path and not is_draft(log.path):
+            log = log._replace(name=file.name, origin=log.path)  # it has been put in place, and not rotated
         self._claimed.add(log.key)
         self._at[log.path] = log
         self.logs.append(log)
+
+    def _find_saved(self, log: Log, backup: File | None) -> bool:
+        """An editor moves a file to a backup's name, and writes its text anew under the old one."""
+        file = self._by_path.get(log.origin)
+        if not file or file.key in self._claimed or log.gone or not log.head:
+            return False
+        backup = None if backup == file else backup  # inodes are used again
+        path = backup.path if backup else log.path
+        if path == log.origin or not (path.endswith("~") or (is_draft(path) and len(log.head) == HEAD_SIZE)):
+            return False
+        try:
+            with open_text(file.path, file.key, self._context) as text:
+                if text.holds(log):
+                    self._advance(log, file, text)
+                    return True
+                if may_grow_into(text, log):
+                    raise Changing
+        except Changing:
+            self._claimed.add(file.key)
+            self._awaited.append(log)
+            return True
+        except Damaged:
+            pass
+        return False
 
     def _find_in_place(self, log: Log) -> bool:
         file = self._files.get(log.key)
@@ -85,7 +117,8 @@ class Scan:
             return False
         is_wanted_after_all = log.passive and file.named
         found = log._replace(path=file.path, misses=0, gone=0) if file.path != log.path or log.misses else log
-        if (file.size, file.mtime) == (log.size, log.mtime) and not is_wanted_after_all:
+        is_unchanged = (file.size, file.mtime) == (log.size, log.mtime) and not is_wanted_after_all
+        if is_unchanged and file.path == log.path:
             self._keep(found)
             return True
         with self._judging(file), open_text(file.path, file.key, self._context) as text:
@@ -93,6 +126,8 @@ class Scan:
                 return False
             if not log.head:
                 self._blank[file.key] = log
+            elif is_unchanged and log.packed and text.head.startswith(log.head):
+                self._keep(found)
             elif not text.holds(log):
                 return False
             elif not is_wanted_after_all:
@@ -108,13 +143,13 @@ class Scan:
         for log in missing:
             try:
                 file = None if log.gone else search.renamed(log)
+                if not file and log.head and not self._find_saved(log, None):
+                    displaced.append(self._detached(log))
             except Changing:
                 self._awaited.append(log)
                 continue
             if file:
                 self._adopt(log, file)
-            elif log.head:
-                displaced.append(self._detached(log))
         for log in sorted(displaced, key=lambda log: (bool(log.gone), log.passive, log.packed, log.mtime)):
             try:
                 file = search.successor(log)
@@ -131,7 +166,7 @@ class Scan:
         file = self._files.get(log.key)
         if not file or log.gone:
             return log
-        with contextlib.suppress(Changing, Damaged), open_text(file.path, file.key, self._context) as text:
+        with contextlib.suppress(Damaged), open_text(file.path, file.key, self._context) as text:
             if file.path != log.path or not is_same_file(log, text):
                 return log
         if not log.passive:
@@ -139,6 +174,8 @@ class Scan:
         return log._replace(inode=0)
 
     def _adopt(self, log: Log, file: File) -> None:
+        if file.path != log.origin and self._find_saved(log, file):
+            return
         if not log.head or (log.passive and file.named):
             self._files.setdefault(file.key, file)
             if not log.head:
@@ -156,9 +193,9 @@ class Scan:
             self.settled = False
             if log.misses + 1 < _MOST_MISSES:
                 self.logs.append(log._replace(misses=log.misses + 1))
-            elif not log.passive and log.inode:
+            elif not log.passive:
                 gone.append(log._replace(misses=_MOST_MISSES, gone=self.now))
-                if log.path == log.origin == live_name(log.path):
+                if log.inode and log.path == log.origin == live_name(log.path):
                     self.notes.append((log.name, "it has gone; what was read of it stays counted"))
         gone.sort(key=lambda log: -log.gone)
         self.logs += gone[:_GONE_ALWAYS_KEPT]
@@ -170,7 +207,7 @@ class Scan:
         """A file that holds no known log."""
         blank = self._blank.get(file.key)
         log = Log(blank.name, blank.origin, file.path) if blank else Log(file.name, file.path, file.path)
-        if text.head and self._is_copy(file, text):
+        if text.head and self._copies.is_copy(file, text, has_appeared=bool(self._born(file))):
             return
         wanted = file.named or (blank and not blank.passive) or self._is_missed_generation(file, text)
         self._advance(log._replace(born=self._born(file), passive=not wanted), file, text)
@@ -180,56 +217,16 @@ class Scan:
         if not 0 < self._since <= text.mtime:
             return False
         live = self._at.get(live_name(file.path))
-        return not live or text.mtime < live.born + _ROTATION_TIME
-
-    def _is_copy(self, file: File, text: Text) -> bool:
-        """Whether it is the compressed form of a log that is still there. Raises Changing if only time can tell."""
-        if any(_begin_alike(log.head, text.head) for log in self._awaited):
-            raise Changing
-        live = live_name(file.path)
-        if live == file.path:
-            return False
-        self._check_steady(live)
-        for other in self._families[live]:
-            is_namesake = text.packed and other.path == unpacked_name(file.path)
-            may_be_source = is_namesake or (text.is_young and self._may_be_source(other, file, text))
-            if other.key != file.key and may_be_source and self._is_start_of(text, other):
-                if text.is_young:
-                    raise Changing
-                return True
-        return False
-
-    def _may_be_source(self, other: File, file: File, text: Text) -> bool:
-        if unpacked_name(other.path) != other.path:
-            return unpacked_name(other.path) == file.path and other.path in self._at
-        return text.packed or other.path == live_name(file.path)
-
-    def _is_start_of(self, text: Text, other: File) -> bool:
-        known = self._at.get(other.path)
-        head = known.head if known else ""
-        if head and not _begin_alike(head, text.head):
-            return False
-        with contextlib.suppress(Damaged), open_text(other.path, other.key, self._context) as source:
-            if not source.head.startswith(head):
-                raise Changing
-            if text.packed and text.is_young:  # unpacking what is still being written would settle nothing
-                return _begin_alike(source.head, text.head)
-            return source.head.startswith(text.head) and text.is_start_of(source)
-        return bool(head)
-
-    def _check_steady(self, live: str) -> None:
-        """A listing made during a rotation can show one log twice, under unrelated names."""
-        for listed in () if live in self._steady else self._families[live]:
-            if not (now := file_at(listed.path)) or now.key != listed.key:
-                raise Changing
-        self._steady.add(live)
+        if not live or text.mtime < live.born + _ROTATION_TIME:
+            return True
+        return live.key in self._before and self._copies.shows_truncation(text, self._before[live.key])
 
     def _advance(self, log: Log, file: File, text: Text) -> None:
         start = end = 0
         is_read = True
         if not log.passive:
             start = log.offset if text.packed and self._budget <= 0 else min(log.offset, text.length)
-            end, is_read = self._end(log._replace(path=file.path), start, text)
+            end, is_read = self._end(log, file, start, text)
         if not text.packed and abs(self.now - text.mtime) < _CLOCK_STEP:
             is_read = False  # it could be rewritten with no change to its size or time
         log = log._replace(
@@ -252,7 +249,7 @@ class Scan:
         self.settled &= is_read
         self._keep(log)
 
-    def _end(self, log: Log, start: int, text: Text) -> tuple[int, bool]:
+    def _end(self, log: Log, file: File, start: int, text: Text) -> tuple[int, bool]:
         """Where to stop reading, and whether that is all until the file changes."""
         if self._budget <= 0 and (text.packed or text.size > start):
             self.behind = True
@@ -263,7 +260,8 @@ class Scan:
         if end - start > self._budget:
             self.behind = True
             return min(line_start(text.fd, start + max(self._budget, 0), end), end), False
-        is_rotated = log.path != log.origin or _is_beside_its_successor(log.path)
+        was_moved = file.path != log.origin and not is_draft(log.origin)
+        is_rotated = was_moved or not file.named or _is_beside_its_successor(file.path)
         if end == text.size or not is_rotated:
             return end, True
         return (text.size, True) if self.now > text.ctime + _LAST_WORDS else (end, False)
@@ -271,7 +269,3 @@ class Scan:
 
 def _is_beside_its_successor(path: str) -> bool:
     return live_name(path) != path and os.path.exists(live_name(path))
-
-
-def _begin_alike(one: str, other: str) -> bool:
-    return bool(one and other) and (one.startswith(other) or other.startswith(one))

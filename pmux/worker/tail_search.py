@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from .context import SlotContext
 from .tail_files import File, Key, file_at, live_name, nearby, unpacked_name
-from .tail_text import HEAD_SIZE, SECOND, Changing, Damaged, Log, Text, open_text
+from .tail_text import HEAD_SIZE, SECOND, Changing, Damaged, Log, Text, begin_alike, open_text
 
+_SAVING_TIME = 10 * SECOND  # for a log to be written anew under its name
 _COPY_TO_TRUNCATION = 60 * SECOND
+_SYNCING_TIME = 60 * SECOND
 
 
 def stem(path: str) -> str:
@@ -21,6 +24,12 @@ def stem(path: str) -> str:
 def is_same_file(log: Log, text: Text) -> bool:
     """Given the same inode."""
     return text.generation == log.generation or not (text.generation and log.generation)
+
+
+def may_grow_into(text: Text, log: Log) -> bool:
+    """Whether it may be the log, being written anew."""
+    is_start = text.size < log.offset and (not text.head or begin_alike(log.head, text.head))
+    return is_start and text.is_young and text.is_newer_than(_SAVING_TIME)
 
 
 class Search:
@@ -65,12 +74,16 @@ class Search:
             with contextlib.suppress(Damaged), open_text(file.path, file.key, self._context) as text:
                 if _continues(log, file, text):
                     return file
+                if _is_being_rewritten(log, file, text):
+                    raise Changing
         return None
 
     def _candidates(self, log: Log) -> Iterator[File]:
         files = set(self._packed_by_head.get(log.head, ()))
         if not log.gone:
             files.update(self._by_stem.get(stem(log.path), ()), self._by_stem.get(stem(log.origin), ()))
+        else:
+            files.update(file for file in self._by_stem.get(stem(log.origin), ()) if _may_be_back(log, file))
 
         def rank(file: File) -> tuple[bool, bool, int, str]:
             # Generations may begin alike. This log's is the oldest that is not older than the log.
@@ -79,14 +92,30 @@ class Search:
         return (file for file in sorted(files, key=rank) if file.key not in self._claimed)
 
 
+def _may_be_back(log: Log, file: File) -> bool:
+    """It has been restored; or a mirror has replaced it, and only later brought its rotated form."""
+    if file.path == log.path and file.mtime == log.mtime:
+        return True
+    is_rotated_form = file.path != live_name(file.path) == live_name(log.origin)
+    return is_rotated_form and (len(log.head) == HEAD_SIZE or time.time_ns() < log.gone + _SYNCING_TIME)
+
+
+def _is_being_rewritten(log: Log, file: File, text: Text) -> bool:
+    was_replaced = file.path == log.path and log.inode and not (log.packed or log.gone)
+    return bool(was_replaced) and len(log.head) == HEAD_SIZE and may_grow_into(text, log)
+
+
 def _continues(log: Log, file: File, text: Text) -> bool:
     if text.ctime < log.mtime - _COPY_TO_TRUNCATION or not text.head:
         return False
-    if len(log.head) < HEAD_SIZE and (log.gone or (log.misses and file.path == log.path)):
+    was_absent = log.gone or (log.misses and file.path == log.path)
+    if len(log.head) < HEAD_SIZE and was_absent and not _may_be_back(log, file):
         return False  # a few bytes in common may be chance
     if file.path == log.path and not log.inode:
         return False
     if log.packed:
+        if file.path == log.path and len(log.head) == HEAD_SIZE:
+            return text.holds(log)
         repacked = file.path != log.path and unpacked_name(file.path) == unpacked_name(log.path)
         if not (repacked or abs(text.mtime - log.mtime) < SECOND):
             return False
@@ -98,5 +127,7 @@ def _continues(log: Log, file: File, text: Text) -> bool:
         return False
     if text.holds(log):
         return True
+    if log.gone:
+        return False
     # Lines that came between the copy and the truncation may have been read, and are in no file now.
     return was_truncated and is_rotated and log.head.startswith(text.head) and text.length < log.offset

@@ -28,6 +28,7 @@ _MOST_REMEMBERED = 1000
 
 # What came of unpacking a file: its length and last checksum, or what is wrong. Some are met at every scan.
 _unpacked: dict[tuple[Key, int, int], tuple[int, int] | str] = {}
+_first_met: dict[tuple[Key, int], int] = {}
 
 
 class Log(NamedTuple):
@@ -82,6 +83,13 @@ class Text:
     def is_young(self) -> bool:
         """Whatever made it may not have done with its source yet."""
         return abs(time.time_ns() - self.ctime) < _SETTLING + self.size * _NANOSECONDS_TO_FLUSH_A_BYTE
+
+    def is_newer_than(self, nanoseconds: int) -> bool:
+        """Counted from when this was first asked, so that a busy file cannot be put off for ever."""
+        if len(_first_met) > 100 * _MOST_REMEMBERED:
+            _first_met.clear()
+        now = time.time_ns()
+        return 0 <= now - _first_met.setdefault((self._version[0], self.generation), min(now, self.ctime)) < nanoseconds
 
     @cached_property
     def generation(self) -> int:
@@ -147,6 +155,10 @@ class Text:
                 raise Changing from None
             _unpacked[self._version] = str(error)
             raise Damaged(str(error)) from None
+
+
+def begin_alike(one: str, other: str) -> bool:
+    return bool(one and other) and (one.startswith(other) or other.startswith(one))
 
 
 @contextlib.contextmanager

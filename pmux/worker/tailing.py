@@ -10,8 +10,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .context import SlotContext
+from .dependencies import Mark, marks
 from .protocol import Selector
-from .tail_files import File, list_files, live_name
+from .tail_files import File, forget_folders, list_files, real_path
+from .tail_moves import for_new_globs
 from .tail_scan import Scan
 from .tail_text import Changing, Damaged, Log, open_text
 
@@ -79,9 +81,10 @@ def scan_logs(
     """What the logs will be once their news has been read. `since` is 0 at the first scan for these globs."""
     global _last_glance
     _last_glance = None
-    logs = [Log(*row) for row in rows]
+    forget_folders()
+    logs = [_without_links(Log(*row)) for row in rows]
     if not since:
-        logs = _for_new_globs(logs, list_files(globs, selector, root, ())[0])
+        logs = for_new_globs(logs, list_files(globs, selector, root, ())[0], context)
     files, problems = list_files(globs, selector, root, watched_paths(logs))
     scan = Scan(files, since, budget, context)
     scan.run(logs, oldest_first)
@@ -90,13 +93,18 @@ def scan_logs(
     return rows, scan.reads, scan.notes, problems + scan.problems, since or scan.now, scan.behind, digest
 
 
-def _for_new_globs(logs: list[Log], files: list[File]) -> list[Log]:
-    """Logs that are no longer asked for are remembered, but not followed."""
-    families = {live_name(file.path) for file in files}
-    return [log if live_name(log.origin) in families else log._replace(misses=1, gone=log.mtime or 1) for log in logs]
+def _without_links(log: Log) -> Log:
+    return log._replace(origin=real_path(log.origin), path=real_path(log.path))
 
 
-def confirm_logs(context: SlotContext, rows: list[Row]) -> bool:
+def confirm_logs(
+    context: SlotContext, rows: list[Row], files: Sequence[str] = (), variables: Sequence[str] = ()
+) -> tuple[bool, list[Mark]]:
+    """What a round rests on: its logs, and the files and variables that its commands name."""
+    return _have_stayed(rows, context), marks(files, variables, context.environment) if files or variables else []
+
+
+def _have_stayed(rows: list[Row], context: SlotContext) -> bool:
     """Whether these files have stayed in place and only grown since the scan, so that tasks read the right text."""
     with contextlib.suppress(Changing, Damaged):
         for log in (Log(*row) for row in rows):

@@ -13,7 +13,7 @@ COUNTING = ("--reducer=sort | uniq -c", "--output=out")
 
 
 def append(name, text):
-    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
     with open(name, "ab") as file:
         file.write(text.encode() if isinstance(text, str) else text)
 

@@ -182,7 +182,7 @@ def test_a_failing_mapper_ends_it_unless_told_to_keep_going():
     [
         (2, "`sort`: it needs all its lines", ["--mapper=sort", "log"]),
         (2, "--output needs a reducer", ["--output=out", "log"]),
-        (2, "log is both an input and the output", ["--reducer=wc -l", "--output=./log", "log"]),
+        (2, "log is both an input and the output", ["--reducer=wc -l", "--output=./log", "log", "-"]),
         (2, "--output-each cannot", ["--output-each={name}.out", "log"]),
         (2, "--every must be", ["--every=0.0001", "log"]),
         (2, "a folder of its own", ["--state=.", "log"]),

@@ -72,3 +72,18 @@ def test_another_clients_writes_on_glusterfs(cluster, volume, options):
             follower.counts(a=2, b=1, c=1, d=1)
         finally:
             send(processes, signal.SIGTERM)
+
+
+def test_a_hosts_logs_are_synced_and_its_script_is_edited(rsh):
+    append("h1/logs/app.log", "a\n")
+    append("h1/patterns", "a\nb\n")
+    job = (rsh, "--state=state", "--mapper=grep -f ~/patterns", "--split=1M", *COUNTING, "h1:logs")
+    with following(*job) as follower:
+        follower.counts(a=1)
+        append("h1/logs/app.log.tmp", "a\nb\n")
+        append("h1/logs/other.log", "b\n")
+        follower.counts(a=1, b=1)
+        os.rename("h1/logs/app.log.tmp", "h1/logs/app.log")
+        follower.counts(a=1, b=2)
+    append("h1/patterns", "c\n")
+    assert "~/patterns has changed on h1" in complaint(2, "--follow", *job)

@@ -4,39 +4,14 @@ import errno
 import gzip
 import os
 import shutil
-import types
 from pathlib import Path
 
 import pytest
 from following import append, compress
+from scanning import CONTEXT, LONG, Reader, pass_time
 
-from pmux.worker import tail_scan, tail_text
-from pmux.worker.protocol import Selector
 from pmux.worker.tail_files import live_name
-from pmux.worker.tail_text import Log
-from pmux.worker.tailing import confirm_logs, scan_logs
-
-CONTEXT = types.SimpleNamespace(is_local=True)
-LONG = "".join(f"line {number}\n" for number in range(1000))
-
-
-class Reader:
-    def __init__(self, *globs):
-        self.globs, self.rows, self.since, self.notes, self.problems = globs, [], 0, [], []
-
-    def scan(self, budget=1 << 30):
-        answer = scan_logs(CONTEXT, self.globs, Selector(), os.getcwd(), self.rows, self.since, budget, False)
-        self.rows, reads, notes, self.problems, self.since, self.behind, _ = answer
-        self.notes += (note for _, note in notes)
-        text = b""
-        for position, start, _ in reads:
-            log = Log(*self.rows[position])
-            stored = Path(log.path).read_bytes()
-            text += (gzip.decompress(stored) if log.packed else stored)[start : log.offset]
-        return text.decode()
-
-    def news(self):
-        return "".join(self.scan() for _ in range(5))
+from pmux.worker.tailing import confirm_logs
 
 
 @pytest.fixture(params=["app.log", "app.log*"])
@@ -49,13 +24,7 @@ def reader(request, folder):
 
 @pytest.fixture
 def later(monkeypatch):
-    """From the call on, no file counts as just written."""
-
-    def pass_time():
-        monkeypatch.setattr(tail_text.Text, "is_young", False)
-        monkeypatch.setattr(tail_scan, "_LAST_WORDS", -(10**9))
-
-    return pass_time
+    return lambda: pass_time(monkeypatch)
 
 
 @pytest.mark.parametrize(
@@ -248,4 +217,4 @@ def test_a_backlog_comes_in_rounds_of_whole_lines(folder):
 )
 def test_a_round_is_confirmed_only_if_its_files_stayed(reader, change, holds):
     change()
-    assert confirm_logs(CONTEXT, reader.rows) is holds
+    assert confirm_logs(CONTEXT, reader.rows)[0] is holds
