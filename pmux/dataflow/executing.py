@@ -70,7 +70,8 @@ class Execution:
     def _located(self, inputs: list[Input]) -> list[Input]:
         session = self._job.session
         inputs = session.locate(inputs)
-        return [streams.spooled(i, session.pool, self._spool.scratch) if i.size == STREAM else i for i in inputs]
+        keeper = streams.Streams(session.pool, self._spool.scratch, self._job.interrupt)
+        return [keeper.spooled(input) if input.size == STREAM else input for input in inputs]
 
     def _with_sizes(self, source: int, inputs: list[Input], size: int) -> Iterator[tuple[Input, int]]:
         """CSV stays whole, since users' functions must never see what a cut amid a record would make of it."""

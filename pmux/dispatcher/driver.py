@@ -1,6 +1,7 @@
 """One run of a plan on a pool: it carries out the scheduler's instructions, and tells it what happens."""
 
 import time
+import zlib
 from collections.abc import Generator, Sequence
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -16,10 +17,12 @@ from pmux.plan.model import Plan
 from pmux.worker import protocol
 from pmux.worker.errors import explain
 from pmux.worker.outputs import local_blocks
-from pmux.worker.protocol import LOCAL, CacheSettings, Finished, Piece, Ready, Source
+from pmux.worker.protocol import LOCAL, CacheSettings, Finished, Piece, Ready, Segment, Source
 
 _QUIET_SECONDS = 0.1
 _LIKELY_UNCACHED = 2 << 20
+_ROOMS_IN_ALL = 8  # with more slots than this, each has less room, down to as small a share
+_OF_A_TASK = (Finished, protocol.Output, protocol.Overflow, protocol.Consumed, protocol.Read, protocol.Block)
 
 
 class Driver:
@@ -37,12 +40,13 @@ class Driver:
         self._plan = plan
         self._policy = policy
         self._cache = cache
-        self._scheduler = Scheduler(plan, pieces, policy, pool.attempts)
+        self._scheduler = Scheduler(plan, pieces, policy, pool.attempts, self._checksum)
         self._hosts = set(self._scheduler.hosts)
         self._spool = Spool(pool.ready[LOCAL].scratch)
         self._outbox: SimpleQueue[object] = SimpleQueue()
         self._started: dict[int, tuple[to.StartMap | to.StartReduce, float]] = {}
-        self._heads: dict[int, int] = {}
+        self._marks: dict[int, int] = {}
+        self._early: dict[int, list[Segment]] = {}  # those that a running task has finished and passed on
         self._has_delivered = False
         self._stderr_number = next(pool.attempts)
         self._job_bytes = self._scheduler.text_bytes
@@ -71,7 +75,8 @@ class Driver:
                 if isinstance(item, to.Succeed):
                     return
                 if isinstance(item, to.Deliver):
-                    yield Result(local_blocks(self._spool.scratch, item.source), item.piece, item.source.size)
+                    fresh = item.source.after(item.repeated) if item.repeated else item.source
+                    yield Result(local_blocks(self._spool.scratch, fresh), item.piece, fresh.size)
                     if item.source.size:
                         self._pool.soon(partial(self._consumed, item.source))
                 elif isinstance(item, Source):
@@ -139,14 +144,18 @@ class Driver:
         if isinstance(message, protocol.Stderr):
             self._outbox.put(self._spool.keep(self._stderr_number, message.lines))
             return
-        if not isinstance(message, (Finished, protocol.Output, protocol.Read, protocol.Block)):
-            return
-        if message.attempt not in self._started:
+        if not isinstance(message, _OF_A_TASK) or message.attempt not in self._started:
             return
         if isinstance(message, Finished):
             self._finished(host, message)
         elif isinstance(message, protocol.Output):
             self._spool.append(message.attempt, message.data)
+        elif isinstance(message, protocol.Overflow):
+            self._early.setdefault(message.attempt, []).extend(message.so_far.segments[:-1])
+            outputs = self._spool.set_aside(message.so_far, next(self._pool.attempts))
+            self._scheduler.overflowed(message.attempt, host, outputs)
+        elif isinstance(message, protocol.Consumed):
+            self._scheduler.reducer_read(*message)
         elif isinstance(message, protocol.Read):
             self._pool.send(message.source.host, message)
         else:
@@ -166,12 +175,22 @@ class Driver:
             assert output.source
             self._spool.release(output.source)
 
+    def _checksum(self, source: Source, so_far: int) -> int:
+        """Known commands print the same again. Others are checked, where the loss of a host makes that worth it."""
+        if self._plan.pure_mapper and self._plan.pure_reducer:
+            return 0
+        if self._hosts == {LOCAL}:
+            return next(self._pool.attempts)  # it equals no other
+        for block in local_blocks(self._spool.scratch, source):
+            so_far = zlib.crc32(block, so_far)
+        return so_far
+
     def _is_same_file_throughout(self, finished: Finished) -> bool:
         """A log that is truncated between two of its pieces, and grows back, would pass every other check."""
         start = self._started[finished.attempt][0]
-        for piece in start.pieces if finished.heads and isinstance(start, to.StartMap) else ():
-            checksum = dict(finished.heads).get(piece.number)
-            if checksum is not None and self._heads.setdefault(id(piece.input), checksum) != checksum:
+        for piece in start.pieces if finished.marks and isinstance(start, to.StartMap) else ():
+            mark = dict(finished.marks).get(piece.number)
+            if mark is not None and self._marks.setdefault(id(piece.input), mark) != mark:
                 self.broke(PmuxError(f"{piece.input.name}: it was truncated or rewritten during the job"))
                 return False
         return True
@@ -180,6 +199,8 @@ class Driver:
         start, began = self._started.pop(finished.attempt)
         if not finished.segments:
             self._spool.discard(finished.attempt)
+        whole = [segment for segment in finished.segments if segment.is_whole]
+        finished = finished._replace(segments=(*self._early.pop(finished.attempt, ()), *whole))
         pieces, partition = (start.pieces, None) if isinstance(start, to.StartMap) else ((), start.partition)
         if finished.segments or finished.troubles:
             touched = {number for segment in finished.segments for number in segment.pieces}
@@ -198,7 +219,11 @@ class Driver:
                 self._started[order.attempt] = order, time.time()
                 self._pool.send(order.host, self._task(order))
             elif isinstance(order, to.FeedReducer):
-                self._pool.send(order.host, protocol.Feed(order.attempt, order.sources, order.last))
+                self._pool.send(order.host, protocol.Feed(order.attempt, order.sources, order.last, order.breaks_off))
+            elif isinstance(order, to.Resume):
+                self._pool.send(order.host, protocol.Proceed(order.attempt))
+            elif isinstance(order, to.Release):
+                self._spool.release(order.source)
             elif isinstance(order, to.Stop):
                 self._pool.send(order.host, protocol.Cancel(order.attempt))
                 if order.attempt in self._started:
@@ -209,9 +234,14 @@ class Driver:
 
     def _task(self, order: to.StartMap | to.StartReduce) -> protocol.Task:
         program, timeout = self._plan.program, self._policy.timeout
+        slots = sum(ready.slots for ready in self._pool.ready.values()) if self._policy.room else 0
+        room = self._policy.room * _ROOMS_IN_ALL // min(max(slots, _ROOMS_IN_ALL), _ROOMS_IN_ALL**2)
+        drains = self._scheduler.outlet.drains
         if isinstance(order, to.StartReduce):
             size = min(self._job_bytes, _LIKELY_UNCACHED) if self._cache else self._job_bytes
-            return protocol.ReduceTask(order.attempt, program, order.partition, size, self._credentials, timeout)
+            return protocol.ReduceTask(
+                order.attempt, program, order.partition, size, self._credentials, timeout, room, reports_reading=drains
+            )
         return protocol.MapTask(
             order.attempt,
             program,
@@ -223,4 +253,6 @@ class Driver:
             first_text=self._first_text,
             timeout=timeout,
             cache=self._cache,
+            room=room * drains,
+            salvages=self._policy.salvages or self._scheduler.defers_failures,
         )

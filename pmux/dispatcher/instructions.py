@@ -14,6 +14,8 @@ class Policy(NamedTuple):
     hosts: tuple[str, ...] = ()  # if any, tasks run only there
     sticky: bool = False  # a file goes to the same host in every job, where its cache is
     relay: bool = False  # hosts do not connect to each other
+    room: int = 0  # a task's output of this size is passed on before the task has ended; 0 for never
+    salvages: bool = False  # the output of a skipped input is printed as far as it goes, as grep's is
 
 
 class StartMap(NamedTuple):
@@ -34,6 +36,20 @@ class FeedReducer(NamedTuple):
     host: str
     sources: tuple[Source, ...]
     last: bool
+    breaks_off: bool = False
+
+
+class Resume(NamedTuple):
+    """Let a task that has overflowed go on."""
+
+    attempt: int
+    host: str
+
+
+class Release(NamedTuple):
+    """An output is no longer needed."""
+
+    source: Source
 
 
 class Stop(NamedTuple):
@@ -46,6 +62,7 @@ class Deliver(NamedTuple):
 
     source: Source
     piece: Piece | None = None  # the first that it came from; None for a reducer's output
+    repeated: int = 0  # bytes at its start that have been delivered before
 
 
 class Skip(NamedTuple):
@@ -65,4 +82,4 @@ class Succeed(NamedTuple):
     pass
 
 
-Instruction = StartMap | StartReduce | FeedReducer | Stop | Deliver | Skip | Fail | Succeed
+Instruction = StartMap | StartReduce | FeedReducer | Resume | Release | Stop | Deliver | Skip | Fail | Succeed

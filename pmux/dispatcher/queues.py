@@ -68,7 +68,7 @@ class WorkQueues:
 
     def _route(self, piece: Piece) -> Queue | None:
         place = piece.input.place
-        if piece.input.size == STREAM:
+        if piece.input.size == STREAM and not piece.input.spooled:
             return self._queue((LOCAL,), stealable=False)
         if piece.number in self.declined or self._policy.sticky:
             return self._choose(piece, self.declined.get(piece.number, set()))

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 
-from pmux.dispatcher.instructions import Deliver, FeedReducer, Instruction, StartReduce, Stop
+from pmux.dispatcher.instructions import FeedReducer, Instruction, StartReduce, Stop
 from pmux.worker.protocol import Source
 
 _SOURCES_PER_FEED = 512
@@ -22,13 +22,12 @@ class Reducers:
     def __init__(self, partitions: int, attempts: Iterator[int], eager: bool) -> None:
         self.running: dict[int, _Running] = {}
         self.sources: list[Source] = []
+        self.breaks_off = False  # a mapper has failed where the sources end
         self._partitions = partitions
         self._attempts = attempts
         self._eager = eager  # starting before there is any input can do no harm
         self._waiting = deque(range(partitions))
         self._load: Counter[str] = Counter()
-        self._results: dict[int, Source] = {}
-        self._delivered = 0
         self._next_feed = 0.0
         self._unfed = False
         self._settled: tuple[int, bool] | None = None  # the state in which no further reducer could start
@@ -37,13 +36,15 @@ class Reducers:
     def all_finished(self) -> bool:
         return not self._waiting and not self.running
 
-    @property
-    def all_delivered(self) -> bool:
-        return self._delivered == self._partitions
-
     def add(self, source: Source) -> None:
         self.sources.append(source)
         self._unfed = True
+
+    def take_read(self, attempt: int, count: int) -> list[Source]:
+        """Forget sources that the only reducer has read."""
+        read, self.sources = self.sources[:count], self.sources[count:]
+        self.running[attempt].fed -= count
+        return read
 
     def advance(self, slots: Mapping[str, int], expected: int, mapped: bool, now: float) -> list[Instruction]:
         """`slots` has the hosts that are ready to reduce, of the `expected` number that may be."""
@@ -76,30 +77,22 @@ class Reducers:
             sources = tuple(self.sources[running.fed : running.fed + _SOURCES_PER_FEED])
             running.fed += len(sources)
             running.fed_all = mapped and running.fed == len(self.sources)
-            yield FeedReducer(attempt, running.host, sources, running.fed_all)
+            yield FeedReducer(attempt, running.host, sources, running.fed_all, running.fed_all and self.breaks_off)
 
     def map_phase_ended(self) -> None:
         self._unfed = True
 
-    def end(self, attempt: int, result: Source | None) -> None:
-        """Without a result, the partition is to be reduced again."""
+    def end(self, attempt: int, again: bool) -> None:
         running = self.running.pop(attempt)
         self._load[running.host] -= 1
         self._settled = None
-        if result is None:
+        if again:
             self._waiting.appendleft(running.partition)
-        else:
-            self._results[running.partition] = result
 
     def stop(self, host: str | None = None) -> list[Instruction]:
         """Those on one host, or all."""
         stops = [Stop(attempt, r.host) for attempt, r in self.running.items() if host in (None, r.host)]
-        for stop in stops:
-            self.end(stop.attempt, None)
+        for stop in sorted(stops, key=lambda stop: -self.running[stop.attempt].partition):
+            self.end(stop.attempt, again=True)
         self._settled = None
         return list(stops)
-
-    def deliver(self) -> Iterator[Instruction]:
-        while self._delivered in self._results:
-            yield Deliver(self._results.pop(self._delivered))
-            self._delivered += 1

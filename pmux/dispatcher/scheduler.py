@@ -6,19 +6,31 @@ Invariant: a piece is in exactly one of a queue, a running attempt (with that at
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from pmux.dispatcher.instructions import Deliver, Fail, Instruction, Policy, Skip, StartMap, Stop, Succeed
+from pmux.dispatcher.instructions import (
+    Fail,
+    Instruction,
+    Policy,
+    Release,
+    Resume,
+    Skip,
+    StartMap,
+    StartReduce,
+    Stop,
+    Succeed,
+)
+from pmux.dispatcher.outlet import Outlet
 from pmux.dispatcher.pace import Pace
 from pmux.dispatcher.pieces import FILE_COST
 from pmux.dispatcher.queues import Queue, WorkQueues, large_first
 from pmux.dispatcher.reducers import Reducers
-from pmux.dispatcher.sequence import MapOutput, Sequencer
+from pmux.dispatcher.sequence import Checksum, Diverged, TaskOutput
 from pmux.plan.model import Plan
 from pmux.worker.protocol import LOCAL, STREAM, Piece, Trouble
 
-MOST_UNPRINTED = 256 << 20  # bytes of scratch, for outputs that are due and again for those that are not
 _CRASH_RETRIES = 2
 _HELP_SECONDS = 0.25
 _USUAL_SLOTS = 4
+_DIVERGED = Trouble("failed", "a task had to run again after part of its output was passed on, and may not repeat it")
 
 
 class _Attempt:
@@ -29,10 +41,18 @@ class _Attempt:
         self.began = began
         self.twin: int | None = None
         self.doubled = False
+        self.is_blocked = False  # its output has overflowed, and must be passed on first
 
 
 class Scheduler:
-    def __init__(self, plan: Plan, pieces: Sequence[Piece], policy: Policy, attempts: Iterator[int]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        pieces: Sequence[Piece],
+        policy: Policy,
+        attempts: Iterator[int],
+        checksum: Checksum = lambda source, so_far: 0,
+    ) -> None:
         program = plan.program
         self.ended = False
         self._plan = plan
@@ -44,8 +64,9 @@ class Scheduler:
         self.text_bytes = sum(self._queues.costs) - FILE_COST * len(pieces)
         self._pace = Pace(plan, policy)
         self._reducers = None if program.reducer is None else Reducers(program.partitions, attempts, plan.pure_reducer)
-        self.ordered = policy.ordered and not program.any_order
-        self._sequencer = Sequencer(self.ordered, remembers=bool(self._reducers))
+        is_exact = plan.pure_mapper and program.partitions == 1 and not policy.keep_going
+        self.defers_failures = plan.stops_early and is_exact and self._reducers is not None
+        self._remnant: TaskOutput | None = None  # what the task that has just failed had printed
         self._running: dict[int, _Attempt] = {}
         self._running_on: dict[str, set[int]] = {}  # has every host that is ready
         self._slots: dict[str, int] = {}
@@ -54,20 +75,22 @@ class Scheduler:
         self._failures: Counter[tuple[str, int]] = Counter()
         self._last_trouble: dict[int, tuple[str, str]] = {}
         self._loss_reasons: dict[str, str] = {}
-        self._unprinted = 0
         self._next_help = 0.0
 
         places = {piece.input.place for piece in pieces}
         holders = {host for place in places for host in place.holders}
         spares = [] if policy.hosts else [LOCAL, *sorted(holders), *{place.last_resort for place in places}]
         slots = _USUAL_SLOTS * max(len(policy.hosts or holders), 1)
-        self._requeue(range(len(pieces)) if plan.stops_early else large_first(self._queues.costs, slots))
+        order = range(len(pieces)) if plan.stops_early else large_first(self._queues.costs, slots)
+        stranded = [number for number in order if not self._queues.put(number)]
         remote = [host for host in policy.hosts or self._queues.hosts() if host != LOCAL]
         # One reducer does best where its output is wanted, unless the user has named the hosts.
         self.keeps_outputs = bool(self._reducers and remote and (policy.hosts or program.partitions > 1))
         self._reduce_hosts = set(remote if self.keeps_outputs else [LOCAL])
         self._reduce_slots: dict[str, int] = {}
         self.hosts = list(dict.fromkeys([*remote, *spares, *self._queues.hosts()]))
+        self.outlet = Outlet(plan, pieces, policy, self._reducers, self.keeps_outputs, checksum, self._out)
+        self._requeue(stranded)
 
     def host_ready(self, host: str, slots: int) -> None:
         self._slots[host] = slots
@@ -98,23 +121,44 @@ class Scheduler:
             self._reduce_hosts.add(LOCAL)
             if LOCAL in self._slots:
                 self._reduce_slots[LOCAL] = self._slots[LOCAL]
-        restart = self._sequencer.restart_without(host)
-        self._out += reducers.stop(None if restart else host)
+        restart = self.outlet.maps.restart_without(host)
+        # Those that wait for their turn to print may hold the slots that an earlier one now needs.
+        self._out += reducers.stop(None if restart or self.outlet.has_blocked(reducers=True) else host)
         if not restart:
             return []
-        reducers.sources = []
+        self.outlet.forget_reduced()
         for output in restart[0]:
             self._accept(output)
         return restart[1]
 
     def consumed(self, size: int) -> None:
-        self._unprinted -= size
+        self.outlet.printed(size)
         self._queues.woken |= self._idle
+
+    def reducer_read(self, attempt: int, count: int) -> None:
+        if self.awaits(attempt):
+            self.outlet.reduced(attempt, count)
+            self._queues.woken |= self._idle
+
+    def overflowed(self, number: int, host: str, outputs: Sequence[TaskOutput]) -> None:
+        """The last output is unfinished, and the task waits until it has been passed on."""
+        if self.ended or not self.awaits(number):
+            return
+        attempt = self._running.get(number)
+        self.outlet.block(Resume(number, host), attempt is None, outputs[-1].pieces[0])
+        if attempt:
+            if attempt.twin is not None:
+                self._out.append(Stop(attempt.twin, self._end(attempt.twin).host))
+            done = {piece for output in outputs[:-1] for piece in output.pieces}
+            attempt.numbers = [piece for piece in attempt.numbers if piece not in done]
+            attempt.doubled = attempt.is_blocked = True
+        for output in outputs:
+            self._accept(output, is_result=attempt is None)
 
     def awaits(self, attempt: int) -> bool:
         return attempt in self._running or bool(self._reducers and attempt in self._reducers.running)
 
-    def finished(self, number: int, outputs: Sequence[MapOutput], troubles: Sequence[Trouble], now: float) -> bool:
+    def finished(self, number: int, outputs: Sequence[TaskOutput], troubles: Sequence[Trouble], now: float) -> bool:
         """False if the result is not wanted: it is late, a duplicate, or has lost to its twin."""
         if self.ended or not self.awaits(number):
             return False
@@ -128,6 +172,8 @@ class Scheduler:
             if troubles:
                 return False
             self._out.append(Stop(attempt.twin, self._end(attempt.twin).host))
+        if outputs and not outputs[-1].is_whole:
+            *outputs, self._remnant = outputs
         done = [piece for output in outputs for piece in output.pieces]
         if done:
             self._pace.record(attempt.host, sum(self._queues.costs[piece] for piece in done), now - attempt.began)
@@ -139,6 +185,9 @@ class Scheduler:
             untouched.difference_update(affected)
             self._troubled(affected, attempt.host, trouble)
         self._requeue(sorted(untouched, reverse=True), first=True)
+        if self._remnant and self._remnant.source:
+            self._out.append(Release(self._remnant.source))
+        self._remnant = None
         return True
 
     def _end(self, number: int) -> _Attempt:
@@ -149,18 +198,12 @@ class Scheduler:
             self._running[attempt.twin].twin = None
         return attempt
 
-    def _accept(self, output: MapOutput) -> None:
-        was_full = self._sequencer.held_bytes > MOST_UNPRINTED
-        for due in self._sequencer.add(output):
-            if not due.source:
-                continue
-            if not self._reducers:
-                self._unprinted += due.size
-                self._out.append(Deliver(due.source, self._pieces[due.pieces[0]]))
-            elif due.size:
-                self._reducers.add(due.source)
-        if self._reducers and self._sequencer.head == len(self._pieces):
-            self._reducers.map_phase_ended()
+    def _accept(self, output: TaskOutput, is_result: bool = False) -> None:
+        was_full = self.outlet.is_full
+        try:
+            (self.outlet.add_result if is_result else self.outlet.add_map_output)(output)
+        except Diverged:
+            self._fail(Fail(_DIVERGED))
         if was_full:
             self._queues.woken |= self._idle
 
@@ -188,17 +231,25 @@ class Scheduler:
 
     def _give_up(self, numbers: Sequence[int], host: str, trouble: Trouble) -> None:
         input = self._pieces[numbers[0]].input
-        if not self._policy.keep_going:
-            self._fail(Fail(trouble, host, input))
+        failure = Fail(trouble, host, input)
+        if self._policy.keep_going:
+            self._out.append(Skip(input, host, trouble))
+        elif not self.defers_failures:
+            self._fail(failure)
             return
-        self._out.append(Skip(input, host, trouble))
+        if self._remnant and self._remnant.pieces == tuple(numbers):
+            remnant, self._remnant = self._remnant, None
+            self._accept(remnant._replace(is_whole=True, failure=failure))
+            return
         for number in numbers:
-            self._accept(MapOutput((number,), None))
+            self._accept(TaskOutput((number,), None, failure=failure))
 
     def _requeue(self, numbers: Iterable[int], first: bool = False) -> None:
-        if self._is_held_back():  # hosts may then be idle beside a queue that is not empty
+        if self.outlet.is_full:  # hosts may then be idle beside a queue that is not empty
             self._queues.woken |= self._idle
+        self._queues.alone.update(self.outlet.maps.begun)
         for number in numbers:
+            self.outlet.start_again(False, number)
             if not self.ended and not self._queues.put(number, first):
                 host, why = self._last_trouble.get(number) or ("", self._why_stranded(self._pieces[number]))
                 self._give_up([number], host, Trouble("failed", why))
@@ -210,12 +261,18 @@ class Scheduler:
             return "it is on none of the hosts that --hosts names"
         return f"no host that can read it is left ({lost[-1]}: {self._loss_reasons[lost[-1]]})"
 
-    def _reduced(self, number: int, outputs: Sequence[MapOutput], troubles: Sequence[Trouble]) -> None:
+    def _reduced(self, number: int, outputs: Sequence[TaskOutput], troubles: Sequence[Trouble]) -> None:
         assert self._reducers
         running = self._reducers.running[number]
-        self._reducers.end(number, None if troubles else outputs[0].source)
+        self._reducers.end(number, again=bool(troubles))
+        self._queues.woken |= self._idle
+        if not troubles:
+            self._accept(outputs[0]._replace(pieces=(running.partition,)), is_result=True)
         for trouble in troubles:
-            if trouble.kind in ("inexact", "foreign") or not self._may_retry(trouble, [-1 - running.partition]):
+            is_final = trouble.kind in ("inexact", "foreign") or self.outlet.has_let_go
+            if self.outlet.failure and trouble.kind == "failed":
+                self._fail(self.outlet.failure)
+            elif is_final or not self._may_retry(trouble, [-1 - running.partition]):
                 self._fail(Fail(trouble, running.host, partition=running.partition))
 
     def _fail(self, failure: Fail) -> None:
@@ -231,33 +288,60 @@ class Scheduler:
         """Call after each event, and a few times a second."""
         if not self.ended:
             self._conclude_or_continue(now)
-        instructions, self._out = self._out, []
+        instructions = self._out[:]
+        self._out.clear()
         return instructions
 
     def _conclude_or_continue(self, now: float) -> None:
         reducers = self._reducers
-        mapped = self._sequencer.head == len(self._pieces)
+        outlet = self.outlet
+        if reducers and reducers.all_finished and not self._plan.pure_mapper:
+            self._resume(close_pipe=True)
         # A reducer that has read all it wants ends the job, unless the mapper has work of its own to do.
-        enough = mapped or bool(reducers and reducers.all_finished and self._plan.pure_mapper)
-        if reducers and enough:
-            self._out += reducers.deliver()
-        if enough and (not reducers or reducers.all_delivered):
+        enough = outlet.is_mapped or bool(reducers and reducers.all_finished and self._plan.pure_mapper)
+        outlet.deliver_results(are_final=enough)
+        if enough and (not reducers or outlet.results.head == self._plan.program.partitions):
             self._out += [*self.stop_all(), Succeed()]
             return
+        self._resume(close_pipe=False)
         woken, self._queues.woken = self._queues.woken, set()
         for host in sorted(woken & self._slots.keys()):
             self._fill(host, now)
-        if now >= self._next_help and self._idle - {LOCAL} and not self._is_held_back():
+        if outlet.has_blocked(reducers=False):
+            self._start_awaited(now)
+        if now >= self._next_help and self._idle - {LOCAL} and not outlet.is_full:
             self._next_help = now + _HELP_SECONDS
             self._help(now)
         if reducers:
-            self._out += reducers.advance(self._reduce_slots, len(self._reduce_hosts), mapped, now)
+            for order in reducers.advance(self._reduce_slots, len(self._reduce_hosts), outlet.is_mapped, now):
+                if isinstance(order, StartReduce):
+                    outlet.start_again(True, order.partition)
+                self._out.append(order)
 
-    def _is_held_back(self) -> bool:
-        return not self._reducers and max(self._unprinted, self._sequencer.held_bytes) > MOST_UNPRINTED
+    def _resume(self, close_pipe: bool) -> None:
+        """With no reducer left to read it, a mapper that prints without end is stopped, as SIGPIPE would stop it."""
+        for resume, pieces in self.outlet.resumable():
+            if (attempt := self._running.get(resume.attempt)) and close_pipe:
+                self._out.append(Stop(resume.attempt, self._end(resume.attempt).host))
+                self._accept(TaskOutput(pieces, None))
+                self._requeue(sorted(set(attempt.numbers).difference(pieces), reverse=True), first=True)
+            elif self.awaits(resume.attempt):
+                self._out.append(resume)
+                if attempt:
+                    attempt.is_blocked = False
+
+    def _start_awaited(self, now: float) -> None:
+        """The piece that blocked tasks are waiting for gets a slot, though they hold them all."""
+        number = self.outlet.maps.awaited
+        if number is not None and (queue := self._queues.queue_of(number)) and not self.outlet.is_backed_up:
+            for host in self._slots.keys() & queue.hosts:
+                if all(self._running[attempt].is_blocked for attempt in self._running_on[host]):
+                    self._queues.remove(number)
+                    self._start(host, [number], now)
+                    return
 
     def _free(self, host: str) -> int:
-        return self._slots[host] - len(self._running_on[host])
+        return max(self._slots[host] - len(self._running_on[host]), 0)
 
     def _fill(self, host: str, now: float) -> None:
         while self._free(host) and (numbers := self._next_batch(host)):
@@ -266,11 +350,11 @@ class Scheduler:
         (self._idle.add if self._free(host) else self._idle.discard)(host)
 
     def _next_batch(self, host: str) -> list[int]:
-        if not self._is_held_back():
+        if not self.outlet.is_full:
             queue = self._queues.next_queue(host)
             return self._take(queue, host) if queue else []
-        if self._unprinted <= MOST_UNPRINTED:  # only what the held outputs are waiting for may run
-            head = self._sequencer.head
+        head = self.outlet.maps.awaited
+        if head is not None and not self.outlet.is_backed_up:  # only what the held outputs are waiting for may run
             for number in range(head, min(head + 2 * self._slots[host] * len(self._slots), len(self._pieces))):
                 queue = self._queues.queue_of(number)
                 if queue and host in queue.hosts:

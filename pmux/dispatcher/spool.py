@@ -2,7 +2,7 @@
 
 import os
 
-from pmux.dispatcher.sequence import MapOutput
+from pmux.dispatcher.sequence import TaskOutput
 from pmux.worker.protocol import LOCAL, Finished, Source
 from pmux.worker.scratch import remove_file, write_all
 
@@ -34,22 +34,30 @@ class Spool:
         self._in_memory += len(data)
         return Source(LOCAL, "", 0, len(data), data)
 
-    def outputs(self, host: str, finished: Finished) -> list[MapOutput]:
+    def outputs(self, host: str, finished: Finished) -> list[TaskOutput]:
         file = finished.file
         if f"spool-{finished.attempt}" in self._sizes or self._in_memory + len(finished.rest) > _MOST_IN_MEMORY:
             host, file = LOCAL, self.append(finished.attempt, finished.rest).file
         outputs = []
-        for pieces, start, end in finished.segments:
+        for pieces, start, end, is_whole in finished.segments:
             if file and start < end:
                 source = Source(host, file, start, end, address=None if host == LOCAL else finished.address)
             else:
                 source = Source(LOCAL, "", 0, end - start, finished.rest[start:end])
                 self._in_memory += end - start
-            outputs.append(MapOutput(pieces, source))
+            outputs.append(TaskOutput(pieces, source, is_whole))
         if file and host == LOCAL:
-            self._unread[file] = 1 + sum(start < end for _, start, end in finished.segments)
+            self._unread[file] = 1 + sum(start < end for _, start, end, _ in finished.segments)
             self._release_file(file)
         return outputs
+
+    def set_aside(self, so_far: Finished, number: int) -> list[TaskOutput]:
+        """What a task has printed, under a new number, since the task will go on with its own."""
+        old, new = so_far.file or f"spool-{so_far.attempt}", f"spool-{number}"
+        if so_far.file or old in self._sizes:
+            os.rename(os.path.join(self.scratch, old), os.path.join(self.scratch, new))
+            self._sizes[new] = self._sizes.pop(old, so_far.segments[-1].end)
+        return self.outputs(LOCAL, so_far._replace(attempt=number, file=""))
 
     def release(self, source: Source) -> None:
         self._in_memory -= len(source.data)

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from itertools import pairwise
+from typing import cast
 
 from pmux.dispatcher import events as ev
 from pmux.dispatcher.driver import Driver
@@ -23,8 +24,10 @@ from pmux.plan.planner import plan_job
 from pmux.storage.finding import Found
 from pmux.worker.protocol import LOCAL, STREAM, Input, Piece, Prepare
 from pmux.worker.scratch import write_all
+from pmux.worker.steps import Command
 
 Planner = Callable[[Facts], Plan]
+TASK_ROOM = 128 << 20  # an output is held until its task has ended well, up to this size
 _MOST_PROBLEMS_SHOWN = 10
 _NAMES_LOGGED = 20
 _LEAST_LIKELY_SIZE = 2000
@@ -133,15 +136,12 @@ class Job:
             raise PmuxError("\n  ".join(problems[:_MOST_PROBLEMS_SHOWN] + [f"and {more} more"] * (more > 0)))
         for (name, _), text in zip(found.problems, problems, strict=True):
             self.skip(name, text)
-        if len(names) > 1 and not problems:  # the names may have come from the shell's listing
-            for outage in self.session.volumes.outages(found.inputs):
-                self.warn(outage)
         return found
 
     def output(self, inputs: list[Input], planner: Planner | None = None) -> Generator[bytes, None, None]:
         """The job's output. Without a planner, it runs the commands in the options."""
         previous: Input | None = None
-        with contextlib.closing(self.results(inputs, planner)) as results:
+        with contextlib.closing(self.results(inputs, planner, whole=False)) as results:
             for blocks, piece, _ in results:
                 for block in blocks:
                     if piece and piece.input is not previous:
@@ -150,19 +150,22 @@ class Job:
                         previous = piece.input
                     yield block
 
-    def results(self, inputs: list[Input], planner: Planner | None = None) -> Generator[ev.Result, None, None]:
-        """The same, with the piece that each part came from."""
+    def results(
+        self, inputs: list[Input], planner: Planner | None = None, whole: bool = True
+    ) -> Generator[ev.Result, None, None]:
+        """The same, with the piece that each part came from. With `whole`, a task's output is never in two parts."""
         planner = planner or partial(plan_job, self.options.request())
-        foreign: frozenset[str] = frozenset()
         plan = planner(self.session.facts(inputs))
         runs_anywhere = plan.pure_mapper and (plan.pure_reducer or plan.program.partitions == 1)
         inputs = self._with_streams(self.session.locate(inputs, runs_anywhere))
+        if foreign := self._foreign_ahead_of_streams(plan, inputs):
+            plan = planner(self.session.facts(inputs, foreign))
         upsets: set[str] = set()
         totals, skipped_before = self.stats.totals(), len(self.skipped)
         while True:
             has_printed = False
             failure = None
-            with contextlib.closing(self._run(plan, self._pieces(plan, inputs))) as events:
+            with contextlib.closing(self._run(plan, self._pieces(plan, inputs), whole)) as events:
                 for event in events:
                     if isinstance(event, Fail):
                         failure = event
@@ -172,9 +175,10 @@ class Job:
             if failure is None:
                 return
             kind, message = failure.trouble.kind, failure.trouble.message
-            if kind == "foreign" and not has_printed and not foreign.issuperset(message.split()):
+            may_restart = not has_printed and all(input.size != STREAM for input in inputs)
+            if kind == "foreign" and may_restart and not foreign.issuperset(message.split()):
                 foreign |= set(message.split())
-            elif kind == "inexact" and not has_printed and message not in upsets:
+            elif kind == "inexact" and may_restart and message not in upsets:
                 upsets.add(message)
             else:
                 raise self._failure(failure, plan)
@@ -187,16 +191,27 @@ class Job:
         scratch = self.session.local_worker().scratch
         if all(input.size != STREAM for input in inputs):
             return inputs
-        from pmux.engine import streams
+        from pmux.engine.streams import Streams, as_file
+
+        options = self.options
+        streams = Streams(self.session.pool, scratch, self.interrupt)
 
         def prepared(input: Input) -> Input:
-            if not (self.options.hosts or self.options.dask) and (file := streams.as_file(input)):
+            if not (options.hosts or options.dask) and (file := as_file(input)):
                 return file
-            if self.options.hosts or self.options.retries or self.options.dask:
-                return streams.spooled(input, self.session.pool, scratch)
-            return streams.piped(input, f"{scratch}/stream-{next(self.session.pool.attempts)}", self.interrupt)
+            if options.retries or options.dask:
+                return streams.spooled(input)
+            return streams.spooled(input, TASK_ROOM) if options.hosts else streams.piped(input)
 
         return [prepared(input) if input.size == STREAM else input for input in inputs]
+
+    def _foreign_ahead_of_streams(self, plan: Plan, inputs: list[Input]) -> frozenset[str]:
+        """A job that reads a stream cannot start again, so its hosts are first asked about their programs."""
+        if not (plan.program.trusted and any(input.size == STREAM for input in inputs)):
+            return frozenset()
+        hosts = self.options.hosts or {host for place in {input.place for input in inputs} for host in place.holders}
+        replies = self.session.ask((host, "foreign_programs", (plan.program.trusted,)) for host in hosts)
+        return frozenset(name for reply in replies for name in cast(list[str], reply.value or []))
 
     def _pieces(self, plan: Plan, inputs: Sequence[Input]) -> list[Piece]:
         options = self.options
@@ -224,7 +239,7 @@ class Job:
                     raise self._failure(event, plan)
                 yield event
 
-    def _run(self, plan: Plan, pieces: Sequence[Piece]) -> Generator[ev.Result | Fail, None, None]:
+    def _run(self, plan: Plan, pieces: Sequence[Piece], whole: bool = True) -> Generator[ev.Result | Fail, None, None]:
         names = [b.input.name for a, b in pairwise([None, *pieces]) if b and (not a or a.input is not b.input)]
         self._plan = plan
         self.stats.files += len(names)
@@ -233,20 +248,23 @@ class Job:
         if self.logs_tasks:
             self._recorder.plan(plan, names[:_NAMES_LOGGED])
         self._reporter.planned(plan)
-        with contextlib.closing(self._events(plan, pieces)) as events:
+        with contextlib.closing(self._events(plan, pieces, whole)) as events:
             for event in events:
                 if isinstance(event, (ev.Result, Fail)):
                     yield event
                 else:
                     self._note(event)
 
-    def _events(self, plan: Plan, pieces: Sequence[Piece]) -> Generator[ev.Event, None, None]:
+    def _events(self, plan: Plan, pieces: Sequence[Piece], whole: bool) -> Generator[ev.Event, None, None]:
         cache = None
         if self.options.cache:
             from pmux.engine.caching import cache_settings
 
             cache = cache_settings(self.session, plan)
         policy = self.options.policy()
+        may_start_again = any(isinstance(step, Command) and step.tentative for step in plan.program.mapper)
+        if not (whole or may_start_again or policy.retries or (policy.keep_going and not policy.salvages)):
+            policy = policy._replace(room=TASK_ROOM)
         if plan.program.reducer is not None:
             policy = policy._replace(ordered=True)
         if self.options.dask:

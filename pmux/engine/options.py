@@ -136,6 +136,7 @@ class Options(NamedTuple):
             hosts=tuple(self.hosts),
             sticky=self.cache,
             relay=self.shuffle == "relay",
+            salvages=self.grep is not None,
         )
 
 

@@ -29,6 +29,7 @@ class Traits(NamedTuple):
     may_write: bool = True  # to files, perhaps to its input
     no_match_status: bool = False  # status 1 is success
     hides_binary: bool = False  # a grep that needs `-a`
+    finds_lines: bool = False  # as in `Command`
     takes_label: bool = False  # a grep that may print its input's name
 
     known: bool = False  # all its arguments are understood, and it writes only to its output

@@ -6,7 +6,9 @@ from typing import NamedTuple, cast
 
 from pmux.errors import UsageError
 from pmux.storage.hosts import split_host_path
+from pmux.worker.identity import marked
 from pmux.worker.listing import Lister, Listing, has_wildcard
+from pmux.worker.mounts import outages
 from pmux.worker.protocol import STREAM, Input, Place, Selector
 
 Question = tuple[str, str, tuple[object, ...]]  # a host, one of its calls, and the arguments
@@ -52,7 +54,9 @@ def find_files(names: Sequence[str], selector: Selector, expand: bool, ask: Ask)
                     *((file.name, "not a regular file") for file in files if file.size < 0),
                 ]
                 lister.problems += ((f"{host}:{path}", why) for path, why in problems)
-    return Found(inputs, lister.all_problems(), bool(lister.searched or remote))
+    # A list of names may be empty just because a volume hides them all.
+    problems = lister.all_problems() if names else outages()
+    return Found(marked(inputs), problems, lister.has_searched or bool(remote))
 
 
 def _listings(answer: tuple[object, str], globs: Sequence[str]) -> list[Listing]:
@@ -112,10 +116,14 @@ def _merge_copies(glob: str, listings: dict[tuple[str, str], Listing], found: Fo
         found.problems.append((glob, "no file matches on any brick"))
     for name in sorted(copies, key=os.fsencode):
         newest = max((file for _, file in copies[name]), key=lambda file: file.mtime)
-        paths = {host: file.path for host, file in copies[name] if file.size == newest.size}
+        paths = {host: file.path for host, file in copies[name] if _is_copy(file, newest)}
         place = Place(tuple(paths), tuple(path.removesuffix(name) for path in paths.values()), shared=False)
         if all(path.endswith(name) for path in paths.values()):
-            found.inputs.append(Input(name, name, newest.size, 0, newest.mtime, place))
+            found.inputs.append(newest._replace(path=name, inode=0, ctime=0, place=place))
         else:  # a link, which leads somewhere of its own on each host
             host = next(host for host, file in copies[name] if file is newest)
             found.inputs.append(newest._replace(place=Place((host,), ("",), shared=False)))
+
+
+def _is_copy(file: Input, newest: Input) -> bool:
+    return file.size == newest.size and (file.mark == newest.mark or not (file.mark and newest.mark))

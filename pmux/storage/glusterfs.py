@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from pmux.errors import PmuxError
-from pmux.worker.mounts import outage
 from pmux.worker.pathinfo import Locator
 from pmux.worker.protocol import LOCAL, Input, Place
 
@@ -27,10 +26,6 @@ class Volumes:
 
     def holds_any(self, inputs: Sequence[Input]) -> bool:
         return bool(self._locator.mounts) and any(map(self._mount_of, inputs))
-
-    def outages(self, inputs: Sequence[Input]) -> list[str]:
-        mounts = set(map(self._mount_of, inputs)) - {""} if self._locator.mounts else ()
-        return list(filter(None, map(outage, mounts)))
 
     def require(self, inputs: Sequence[Input]) -> None:
         for input in inputs:

@@ -12,16 +12,22 @@ import json
 import os
 import time
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, Callable, NamedTuple
 
 from .cache_folder import CacheFolder
+from .context import SlotContext
+from .dependencies import digest
+from .identity import birth
 from .inputs import OpenInput
-from .protocol import CacheSettings
+from .protocol import CacheSettings, MapTask
 from .reading import file_blocks, last_line_start, line_start
-from .steps import MergeRuns, Program
+from .steps import MergeRuns
 
 _SAMPLES = 16
 _SAMPLE_SIZE = 4096
+_CHEAP_FILE = 4 << 20  # in a file or a job so small, all the bytes are compared, not samples
+_CHEAP_JOB = 128 << 20
 _MOST_STRETCHES = 200  # then the piece is mapped afresh, as one
 
 MapRange = Callable[[int, int], Iterator[Any]]
@@ -34,13 +40,16 @@ class _Note(NamedTuple):
 
 
 class Cache:
-    def __init__(self, settings: CacheSettings, program: Program, opened: OpenInput, label: str, continues: bool):
+    def __init__(self, task: MapTask, context: SlotContext, opened: OpenInput, label: str, continues: bool) -> None:
+        assert task.cache
+        settings, program = task.cache, task.program
         self.hits = 0
+        self._trusts_samples = opened.input.size > _CHEAP_FILE and task.job_bytes > _CHEAP_JOB
         self._folder = CacheFolder(settings.folder, settings.limit)
         self._opened = opened
         self._partitions = program.partitions
         self._salt = ascii((settings.key, settings.named and (label, opened.input.name), continues)).encode()
-        self._salt += opened.input.note.encode()
+        self._salt += (opened.input.note + _named_things(settings, context)).encode()
         self._by_line = program.splittable and not opened.codec
         # A sorted run cannot be two runs end to end.
         self._appends = self._by_line and not any(isinstance(step, MergeRuns) for step in program.reducer or ())
@@ -52,9 +61,10 @@ class Cache:
             yield from map_range(start, end)
             return
         first, last = (line_start(fd, start), line_start(fd, end)) if self._by_line else (0, facts.st_size)
+        self._opened.is_exact = self._by_line
         # An unfinished last line may yet grow, so it is kept apart.
         settled = last_line_start(fd, first, last) if self._appends else last
-        note_key = self._hash(f"note {facts.st_ino} {start}".encode()).hexdigest()
+        note_key = self._hash(f"note {facts.st_ino} {birth(fd)} {start}".encode()).hexdigest()
         note = self._read_note(note_key)
         believed = self._is_believed(note, facts, first)
         sample = self._sample(first, settled)
@@ -90,7 +100,7 @@ class Cache:
     def _is_believed(self, note: _Note, facts: os.stat_result, first: int) -> bool:
         if note.state == _state(facts):
             return True
-        grew = self._appends and bool(note.stretches) and facts.st_size > note.state[0]
+        grew = self._appends and self._trusts_samples and bool(note.stretches) and facts.st_size > note.state[0]
         return grew and self._sample(first, note.stretches[-1][0]) == note.sample
 
     def _read_note(self, key: str) -> _Note:
@@ -103,17 +113,17 @@ class Cache:
         return hashlib.sha256(self._salt + purpose)
 
     def _key(self, start: int, end: int) -> str:
-        digest = self._hash(b"later " if start else b"first ")
+        hasher = self._hash(b"later " if start else b"first ")
         for block in file_blocks(self._opened.fd, start, end):
-            digest.update(block)
-        return digest.hexdigest()
+            hasher.update(block)
+        return hasher.hexdigest()
 
     def _sample(self, start: int, end: int) -> str:
-        digest = self._hash(f"sample {start} {end}".encode())
+        hasher = self._hash(f"sample {start} {end}".encode())
         room = max(end - start - _SAMPLE_SIZE, 0)
         for offset in sorted({start + room * step // (_SAMPLES - 1) for step in range(_SAMPLES)}):
-            digest.update(os.pread(self._opened.fd, min(_SAMPLE_SIZE, end - offset), offset))
-        return digest.hexdigest()
+            hasher.update(os.pread(self._opened.fd, min(_SAMPLE_SIZE, end - offset), offset))
+        return hasher.hexdigest()
 
     def _chunks(self, frames: Iterator[bytes]) -> Iterator[Any]:
         self.hits += 1
@@ -130,6 +140,11 @@ class Cache:
                 yield frames[0] if self._partitions == 1 else frames
             if is_unchanged():
                 writer.commit()
+
+
+@cache
+def _named_things(settings: CacheSettings, context: SlotContext) -> str:
+    return digest(*settings.mentions, context.environment)
 
 
 def _state(facts: os.stat_result) -> list[int]:

@@ -5,13 +5,17 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import select
 import signal
+import sys
+import termios
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .context import InputUnwanted, SlotContext
-from .errors import CommandError, Inexact, TaskError
+from .errors import CommandError, Inexact, InputBrokenOff, TaskError
+from .scratch import check_room
 from .steps import INPUT, LABEL, Command
 from .stream import BLOCK_SIZE
 
@@ -19,7 +23,9 @@ _SET_PIPE_SIZE = 1031  # fcntl.F_SETPIPE_SZ, which Python 3.9 lacks
 _SMALL_PIPE = 1 << 16
 _LARGE_PIPE = 1 << 19
 _BACKGROUND_GRACE = 0.2  # for `tee >(command)` to finish writing
+_STARVING = 0.5
 _DEFAULT_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGHUP, signal.SIGTERM)
+_NOT_RUN = (126, 127)
 _BROKEN_PIPE = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
 
 
@@ -40,14 +46,19 @@ class Chain:
         self._context = context
         self._pids: list[int] = []
         self._feed = self._drain = -1  # our ends of the first and last pipes
-        self._read_to_the_end = False
+        self._links: dict[int, int] = {}  # by a command's position, our copy of the reading end of its output
+        self._cut_off: set[int] = set()  # the positions of those whose reader has left some output unread
+        self._broken_off: InputBrokenOff | None = None
+        self._busy_at = 0.0
         self._complaints = ""  # a file for those of tentative commands
 
     def start(self, stdin: int, stdout: int) -> None:
         """The caller keeps its two descriptors."""
         reader = os.dup(stdin)
-        for position, command in enumerate(self._commands, 1):
-            following, writer = self._pipe() if position < len(self._commands) else (-1, os.dup(stdout))
+        for position, command in enumerate(self._commands):
+            following, writer = self._pipe() if position + 1 < len(self._commands) else (-1, os.dup(stdout))
+            if following >= 0:
+                self._links[position] = os.dup(following)
             try:
                 self._pids.append(self._spawn(command, reader, writer))
             finally:
@@ -97,7 +108,7 @@ class Chain:
         return spawn(bash, ["bash", "--norc", "-c", command.script])
 
     def output(self, source: int | Iterator[bytes]) -> Iterator[bytes]:
-        """Run the commands on a descriptor or a stream."""
+        """Run the commands on a descriptor or a stream. `finish` judges them."""
         self._drain, stdout = self._pipe()
         stdin, self._feed = (os.dup(source), -1) if isinstance(source, int) else self._pipe()
         try:
@@ -108,8 +119,7 @@ class Chain:
         if self._feed >= 0:
             os.set_blocking(self._feed, False)
         yield from self._exchange(iter(()) if isinstance(source, int) else source)
-        self._read_to_the_end = True
-        self.finish()
+        self._close_drain()
 
     def _exchange(self, source: Iterator[bytes]) -> Iterator[bytes]:
         context = self._context
@@ -117,7 +127,9 @@ class Chain:
         received = 0
         deadline = 0.0
         while self._drain >= 0 or (self._feed >= 0 and not self.ended()):
-            if self._feed >= 0 and not unwritten:
+            if self._feed >= 0 and self._broken_off:
+                self._see_if_starving(self._broken_off)
+            elif self._feed >= 0 and not unwritten:
                 unwritten = memoryview(self._pull(source))
             if not deadline and self.ended():
                 deadline = time.monotonic() + _BACKGROUND_GRACE
@@ -125,8 +137,8 @@ class Chain:
                 yield from self._last_words()
                 return
             reads = [self._drain] if self._drain >= 0 else []
-            writes = [self._feed] if self._feed >= 0 else []
-            ready = context.wait(reads, writes, _BACKGROUND_GRACE / 4 if deadline else -1)
+            writes = [self._feed] if self._feed >= 0 and not self._broken_off else []
+            ready = self._wait(reads, writes, _BACKGROUND_GRACE / 4 if deadline or self._broken_off else -1)
             if self._feed in ready:
                 unwritten = self._write(unwritten)
             if self._drain in ready:
@@ -136,9 +148,24 @@ class Chain:
                     continue
                 yield data
                 received += len(data)
+                self._busy_at = time.monotonic()
                 if self._names.large and received > _SMALL_PIPE > len(data) and self._feed not in ready:
                     # Programs write 4 kB at a time, and waking for each would cost more than they do.
                     context.wait(seconds=0.001)
+
+    def _wait(self, reads: list[int], writes: list[int], seconds: float = -1) -> list[int]:
+        """The pipe of a reader that has ended stays open until it shows whether its writer had more to say."""
+        unread = {fd: at for at, fd in self._links.items() if self._pids[at + 1] in self._context.statuses}
+        ready = self._context.wait([*reads, *unread], writes, seconds)
+        for fd in unread.keys() & ready:
+            self._close_link(unread[fd])
+        return ready
+
+    def _close_link(self, position: int) -> None:
+        fd = self._links.pop(position)
+        if unread_bytes(fd):
+            self._cut_off.add(position)
+        os.close(fd)
 
     def _last_words(self) -> Iterator[bytes]:
         """What is in the pipe now, though a background child may go on writing for ever."""
@@ -155,11 +182,25 @@ class Chain:
             if unwanted.fd != self._feed:
                 raise
             data = b""
+        except InputBrokenOff as error:
+            self._broken_off, self._busy_at = error, time.monotonic()
+            return b""
         finally:
             self._context.feeding.pop()
         if not data:
             self._close_feed()
         return data
+
+    def _see_if_starving(self, error: InputBrokenOff) -> None:
+        """A command that has read all there is, and neither prints nor closes its input, is waiting for more."""
+        poller = select.poll()
+        poller.register(self._feed, 0)
+        if poller.poll(0):
+            self._close_feed()
+        elif unread_bytes(self._feed):
+            self._busy_at = time.monotonic()
+        elif time.monotonic() > self._busy_at + _STARVING:
+            raise TaskError(str(error))
 
     def _write(self, data: memoryview) -> memoryview:
         try:
@@ -183,31 +224,52 @@ class Chain:
     def ended(self) -> bool:
         return all(pid in self._context.statuses for pid in self._pids)
 
-    def close(self) -> None:
+    def _stop_exchange(self) -> None:
+        if self._drain >= 0:
+            self._cut_off.add(len(self._commands) - 1)
         self._close_drain()
         self._close_feed()
 
+    def close(self) -> None:
+        self._stop_exchange()
+        for position in list(self._links):
+            self._close_link(position)
+
+    def wait_for_end(self) -> None:
+        self._stop_exchange()
+        while not self.ended():
+            self._wait([], [])
+        self.close()
+
     def finish(self) -> None:
         """Wait for every stage, and judge each."""
-        self.close()
+        self.wait_for_end()
         if not self._pids:
             return
-        while not self.ended():
-            self._context.wait()
         self.statuses = [self._context.statuses.pop(pid) for pid in self._pids]
         self._pids = []
         self._context.flush_stderr()
         if self._complaints and os.path.getsize(self._complaints):
             raise Inexact("a value spans lines, or is faulty")
         failures = []
-        for position, (command, status) in enumerate(zip(self._commands, self.statuses), 1):
-            cut_off = status in _BROKEN_PIPE and (position < len(self._commands) or not self._read_to_the_end)
+        for position, (command, status) in enumerate(zip(self._commands, self.statuses)):
             self._context.matched |= command.reports_match and status == 0
-            if status not in command.ok and not cut_off:
+            # Programs take a closed pipe in many ways, and nothing that was printed depends on what came after it.
+            is_unheard = position in self._cut_off and status not in _NOT_RUN
+            met_closed_pipe = status in _BROKEN_PIPE and position + 1 < len(self._commands)
+            if is_unheard or met_closed_pipe:
+                continue
+            if status not in command.ok:
                 failures.append(CommandError(command.text, status))
+            elif status != command.no_match and status:
+                check_room(self._context.scratch, self._context.stderr_tail)
         if failures:
             # A program that could not be run is the likely cause of its neighbours' failures.
-            raise min(failures, key=lambda failure: failure.status not in (126, 127))
+            raise min(failures, key=lambda failure: failure.status not in _NOT_RUN)
+
+
+def unread_bytes(pipe: int) -> int:
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
 
 
 def _filled(argv: Sequence[str], names: Names) -> list[str]:

@@ -5,29 +5,58 @@ from __future__ import annotations
 import os
 import zlib
 from collections.abc import Iterator
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
-from .errors import TaskError
+from .errors import Damaged, TaskError
 from .fast import libraries
 from .stream import BLOCK_SIZE
 
-SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".tgz")
-MAGIC_SIZE = 10
-MAGIC_STARTS = frozenset([*b"\x1fB\xfd\x28", *range(0x50, 0x60)])  # no other first byte has a codec
+
+class Codec(NamedTuple):
+    magic: tuple[bytes, ...]
+    suffixes: tuple[str, ...]
+    program: tuple[str, ...] = ()  # for a host whose Python cannot read it
+
+
+CODECS = {
+    "gzip": Codec((b"\x1f\x8b",), (".gz", ".tgz"), ("gzip", "-dc")),
+    "bzip2": Codec((b"BZh",), (".bz2",), ("bzip2", "-dc")),
+    "xz": Codec((b"\xfd7zXZ\0",), (".xz",), ("xz", "-dc")),
+    "lzma": Codec((b"\x5d\0\0",), (".lzma",), ("xz", "-dc", "--format=lzma")),
+    "zstd": Codec(
+        (b"\x28\xb5\x2f\xfd", *(b"%c\x2a\x4d\x18" % skippable for skippable in range(0x50, 0x60))),
+        (".zst",),
+        ("zstd", "-dcq", "--long=31"),
+    ),
+    "lz4": Codec((b"\x04\x22\x4d\x18", b"\x02\x21\x4c\x18"), (".lz4",), ("lz4", "-dcq")),
+    "compress": Codec((b"\x1f\x9d",), (".Z",), ("gzip", "-dc")),
+    "lzip": Codec((b"LZIP\x01",), (".lz",), ("xz", "-dc", "--format=lzip")),
+    "lzop": Codec((b"\x89LZO\0\r",), (".lzo",), ("lzop", "-dc")),
+    "zip": Codec((b"PK\x03\x04",), (".zip",)),
+    "7z": Codec((b"7z\xbc\xaf\x27\x1c",), (".7z",)),
+    "rar": Codec((b"Rar!\x1a\x07",), (".rar",)),
+}
+SUFFIXES = tuple(suffix for codec in CODECS.values() for suffix in codec.suffixes)
+MAGIC_SIZE = 13
+MAGIC_STARTS = frozenset(magic[0] for codec in CODECS.values() for magic in codec.magic)
 _BZIP2_BLOCKS = (b"1AY&SY", b"\x17rE8P\x90")
 _INPUT_STEP = 1 << 17  # a decompressor copies what it has not yet used, at every call
+_LONGEST_HEADER = 72 << 10  # gzip's: an extra field, a name and a comment
+
+Decompressor = tuple[Callable[[], Any], "type[Exception]"]  # makes objects like bz2.BZ2Decompressor; their error
 
 
 def codec_of(head: bytes) -> str:
     """By content, since rotation schemes name files in many ways."""
-    if head.startswith(b"\x1f\x8b"):
-        return "gzip"
-    if head.startswith(b"BZh") and head[4:MAGIC_SIZE] in _BZIP2_BLOCKS:
-        return "bzip2"
-    if head.startswith(b"\xfd7zXZ\0"):
-        return "xz"
-    skippable_frame = head[1:4] == b"\x2a\x4d\x18" and head[0] >> 4 == 5
-    return "zstd" if head.startswith(b"\x28\xb5\x2f\xfd") or skippable_frame else ""
+    if not head or head[0] not in MAGIC_STARTS:
+        return ""
+    name = next((name for name, codec in CODECS.items() if head.startswith(codec.magic)), "")
+    if name == "bzip2" and head[4:10] not in _BZIP2_BLOCKS:
+        return ""
+    # The sizes of its dictionary and its text tell an lzma header from other binary data.
+    if name == "lzma" and not (any(head[3:5]) and head[10:13] in (b"\0\0\0", b"\xff\xff\xff")):
+        return ""
+    return name
 
 
 def plain_name(path: str) -> str:
@@ -35,52 +64,90 @@ def plain_name(path: str) -> str:
     return stem if suffix in SUFFIXES else stem + suffix
 
 
-def needs_program(codec: str) -> bool:
-    return codec == "zstd" and libraries.load("zstandard") is None
-
-
-def decompressed(codec: str, stored: Iterator[bytes]) -> Iterator[bytes]:
-    """Every member in turn. Zeros between or after members are padding; anything else is damage."""
-    new_member, errors = _decompressor(codec)
-    member = None
-    try:
-        for block in stored:
-            for start in range(0, len(block), _INPUT_STEP):
-                data = block[start : start + _INPUT_STEP]
-                while data := data if member else data.lstrip(b"\0"):
-                    member = member or new_member()
-                    yield member.decompress(data, BLOCK_SIZE)
-                    while not member.eof and not member.needs_input:
-                        yield member.decompress(b"", BLOCK_SIZE)
-                    data, member = (member.unused_data, None) if member.eof else (b"", member)
-    except errors as error:
-        if isinstance(error, OSError) and error.errno:
-            raise
-        raise TaskError(f"damaged {codec} data: {error}") from None
-    if member:
-        raise TaskError(f"damaged {codec} data: the file ends too soon")
-
-
-def _decompressor(codec: str) -> tuple[Callable[[], Any], type[Exception]]:
-    """A maker of objects that work like bz2.BZ2Decompressor, and the error that they raise."""
+def decompressor(codec: str) -> Decompressor | None:
+    """None if only a program can read it here."""
     if codec == "gzip":
-        isal = libraries.load("isal.igzip_lib")
-        if isal:
+        if isal := libraries.load("isal.igzip_lib"):
             return lambda: isal.IgzipDecompressor(flag=isal.DECOMP_GZIP), isal.IsalError
         return _Zlib, zlib.error
-    if codec == "zstd":
-        zstandard = libraries.load("zstandard")
-        assert zstandard
+    if codec == "zstd" and (zstandard := libraries.load("zstandard")):
         return lambda: _Zstandard(zstandard), zstandard.ZstdError
     try:
         if codec == "bzip2":
             import bz2
 
             return bz2.BZ2Decompressor, OSError
-        import lzma
+        if codec in ("xz", "lzma"):
+            import lzma
+
+            return lzma.LZMADecompressor, lzma.LZMAError
     except ImportError:
-        raise TaskError(f"this host's Python was built without {codec}") from None
-    return lzma.LZMADecompressor, lzma.LZMAError
+        pass
+    return None
+
+
+def decompressed(codec: str, library: Decompressor, stored: Iterator[bytes]) -> Iterator[bytes]:
+    """Every member in turn. Zeros between or after members are padding; anything else is damage."""
+    new_member, errors = library
+    steps = (block[start : start + _INPUT_STEP] for block in stored for start in range(0, len(block), _INPUT_STEP))
+    data = b""
+    try:
+        while data := data or next(steps, b""):
+            if not (data := data.lstrip(b"\0")):
+                continue
+            # isal loses its place in a header that comes in two parts.
+            while codec == "gzip" and len(data) < _LONGEST_HEADER and (more := next(steps, b"")):
+                data += more
+            member = new_member()
+            yield member.decompress(data, BLOCK_SIZE)
+            while not member.eof:
+                if not (data := next(steps, b"") if member.needs_input else b"") and member.needs_input:
+                    raise Damaged(f"damaged {codec} data: the file ends too soon")
+                yield member.decompress(data, BLOCK_SIZE)
+            data = member.unused_data
+    except errors as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise Damaged(f"damaged {codec} data: {error}") from None
+
+
+def is_archive(codec: str, fd: int) -> bool:
+    """Whether it may hold several files, and so has no one text."""
+    if codec != "zip":
+        return codec in ("7z", "rar")
+    import zipfile
+
+    try:
+        with open(f"/proc/self/fd/{fd}", "rb") as file, zipfile.ZipFile(file) as archive:
+            return len(_files_in(archive)) != 1
+    except (zipfile.BadZipFile, OSError):
+        return False  # reading it will say what is wrong
+
+
+def _files_in(archive: Any) -> list[Any]:
+    return [entry for entry in archive.infolist() if not (entry.is_dir() or entry.filename.startswith("__MACOSX/"))]
+
+
+def unzipped(fd: int) -> Iterator[bytes]:
+    import zipfile
+
+    try:
+        with open(os.dup(fd), "rb") as file, zipfile.ZipFile(file) as archive:
+            if len(entries := _files_in(archive)) != 1:
+                raise archive_error("zip")
+            with archive.open(entries[0]) as member:
+                yield from iter(lambda: member.read(BLOCK_SIZE), b"")
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise Damaged(f"damaged zip data: {error}") from None
+    except RuntimeError as error:  # it is encrypted, or packed by a method that Python lacks
+        raise TaskError(f"cannot read this zip file: {error}") from None
+    finally:
+        os.lseek(fd, 0, os.SEEK_SET)
+
+
+def archive_error(codec: str) -> TaskError:
+    kind = "a workbook or a zip archive of several files" if codec == "zip" else f"a {codec} archive"
+    return TaskError(f"it is {kind}; unpack it or save it as text, leave it out with --exclude, or give --raw")
 
 
 class _Zlib:

@@ -20,6 +20,18 @@ class CommandError(TaskError):
         self.status = status
 
 
+class Damaged(TaskError):
+    """A compressed file's text breaks off."""
+
+
+class InputBrokenOff(TaskError):
+    """No more input can be had, which matters only to a command that wants more."""
+
+
+class Moved(TaskError):
+    """A command was given a name that has since passed to another file."""
+
+
 class Inexact(Exception):
     """The data breaks an assumption of the plan, so the job must start again without it."""
 

@@ -62,6 +62,13 @@ class Fetcher:
                 return
             block = self._answer(requests.popleft())
 
+    def relayed(self, source: Source) -> Iterator[bytes]:
+        """A stream, whose length is not known."""
+        requests = deque(self._ask(source, 0) for _ in range(_AHEAD))
+        while data := self._answer(requests.popleft()).data:
+            requests.append(self._ask(source, 0))
+            yield data
+
     def _ask(self, source: Source, offset: int) -> int:
         read = Read(self._context.attempt, next(_request_numbers), source, self._partition, offset)
         self._send(read)
@@ -104,7 +111,7 @@ class Fetcher:
         read, _ = self._asked.pop(request)
         block = self._answers.pop(request)
         if block.error:
-            raise TaskError(f"cannot read a map output on {read.source.host}: {block.error}")
+            raise TaskError(f"cannot read from {read.source.host}: {block.error}")
         return block
 
     def _give_up_on(self, failed: Peer | None) -> None:

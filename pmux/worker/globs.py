@@ -1,10 +1,15 @@
-"""The shell's globs, for Python's matchers, which read some of their syntax as plain text."""
+"""The shell's globs."""
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import Callable
+
+from .listing import has_wildcard
 
 _CLASSES = {
     "alnum": "0-9A-Za-z",
@@ -21,7 +26,7 @@ _SET = re.compile(r"\[([!^]?)(\]?(?:\[:\w+:\]|[^]])*)\]")
 
 @lru_cache(maxsize=4096)
 def for_python(glob: str) -> str:
-    """A backslash stays a plain character, since `glob.escape` takes it for one."""
+    """Python's matchers read some of the syntax as plain text. A backslash stays so, as for `glob.escape`."""
 
     def respelled(match: re.Match[str]) -> str:
         members = re.sub(r"\[:(\w+):\]", lambda named: _CLASSES.get(named[1], named[0]), match[2])
@@ -36,3 +41,45 @@ def matches(name: str, glob: str) -> bool:
     if "/" not in glob:
         return fnmatchcase(name.rpartition("/")[2], glob)
     return fnmatchcase(name, glob) or fnmatchcase(name, f"*/{glob}")
+
+
+def expand(glob: str, scan: Callable[[str], list[os.DirEntry[str]]], root: str) -> Iterator[str]:
+    """The names that match, relative to `root`. `scan` lists a folder, and deals with one that it cannot."""
+
+    def below(folder: str, above: tuple[str, ...]) -> Iterator[str]:
+        real = os.path.realpath(os.path.join(root, folder))
+        if real not in above:
+            yield folder
+            for entry in scan(folder):
+                if not entry.name.startswith(".") and _may_be_folder(entry):
+                    yield from below(f"{folder}{entry.name}/", (*above, real))
+
+    def inside(folder: str, parts: list[str]) -> Iterator[str]:
+        part, *rest = parts
+        if part == "**":
+            for each in below(folder, ()):
+                yield from inside(each, rest) if rest else [each]
+        elif has_wildcard(part):
+            for entry in scan(folder):
+                is_shown = part.startswith(".") or not entry.name.startswith(".")
+                if is_shown and fnmatchcase(entry.name, for_python(part)) and (not rest or _may_be_folder(entry)):
+                    yield from inside(f"{folder}{entry.name}/", rest) if rest else [folder + entry.name]
+        elif rest:
+            yield from inside(f"{folder}{part}/", rest)
+        else:
+            try:
+                os.lstat(os.path.join(root, folder + part) or ".")
+            except (FileNotFoundError, NotADirectoryError):
+                return
+            except OSError:
+                pass  # it may be there, and whoever opens it will say why it cannot be read
+            yield folder + part
+
+    return inside("", glob.split("/"))
+
+
+def _may_be_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError as error:
+        return isinstance(error, PermissionError)

@@ -1,4 +1,4 @@
-"""This host: its limits, its cores and libraries, and the files shipped to it."""
+"""This host: its limits, its cores and its libraries."""
 
 from __future__ import annotations
 
@@ -11,8 +11,7 @@ import time
 from collections.abc import Iterable
 
 from .fast import libraries
-from .protocol import Ready, Setup, Ship
-from .scratch import write_all
+from .protocol import Ready, Setup
 
 _REAP_SECONDS = 0.2
 
@@ -75,16 +74,6 @@ def usable_cores() -> int:
         quota, period = map(int, limit.read().split())
         cores = min(cores, -(-quota // period))
     return max(cores, 1)
-
-
-def receive_file(ship: Ship, folder: str) -> None:
-    path = os.path.join(folder, ship.name)
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, ship.mode | 0o600)
-    try:
-        write_all(fd, ship.data)
-    finally:
-        os.close(fd)
 
 
 def reap_briefly(pids: Iterable[int]) -> None:

@@ -8,7 +8,8 @@ import stat
 from collections.abc import Iterator, Sequence
 
 from .drafts import DRAFT_PREFIX
-from .mounts import incomplete_folders
+from .identity import marked
+from .mounts import outages
 from .protocol import STREAM, Input, Selector
 from .scratch import PREFIX
 
@@ -26,14 +27,15 @@ def list_inputs(context: object, globs: Sequence[str], selector: Selector, root:
     listings = []
     for glob in globs:
         lister = Lister(selector, root)
-        listings.append((list(lister.inputs(glob, expand=True)), lister.all_problems()))
+        listings.append((marked(list(lister.inputs(glob, expand=True))), lister.all_problems()))
     return listings
 
 
 class Lister:
     def __init__(self, selector: Selector, root: str = "") -> None:
         self.problems: list[tuple[str, str]] = []
-        self.searched: list[str] = []  # the folders that were named, and those in which globs begin
+        self.has_searched = False  # a name has stood for files that it did not spell out
+        self._devices: dict[int, str] = {}  # each with the first name that was met on it
         self._selector = selector
         self._root = os.path.join(os.path.expanduser(root), "") if root else ""
         self._folder = self._root or working_folder()
@@ -44,7 +46,7 @@ class Lister:
                 self._own.add((facts.st_dev, facts.st_ino))
 
     def all_problems(self) -> list[tuple[str, str]]:
-        return self.problems + incomplete_folders(self.searched)
+        return list(dict.fromkeys(self.problems)) + outages(self._devices)
 
     def _at(self, name: str) -> str:
         return os.path.join(self._root, os.path.expanduser(name)) if self._root else name
@@ -58,23 +60,29 @@ class Lister:
         return self._named(name, matched=False)
 
     def _matching(self, name: str) -> Iterator[Input]:
-        import glob
+        from .globs import expand
 
-        from .globs import for_python
-
-        pattern = os.path.expanduser(name)
-        root = "" if pattern.startswith("/") else self._root
-        plain = pattern[: min(at for character in "*?[" if (at := pattern.find(character)) >= 0)]
-        self.searched.append(os.path.dirname(root + plain) or ".")
-        paths = glob.glob(glob.escape(root) + for_python(pattern), recursive=True)
-        matches = sorted({path[len(root) :] for path in paths}, key=_name_order)
-        if not matches:
+        self.has_searched, problems = True, len(self.problems)
+        matches = sorted(set(expand(os.path.expanduser(name), self._scan, self._root)), key=_name_order)
+        if not matches and len(self.problems) == problems:
             self.problems.append((name, "no file matches"))
         inside = "\0"
         for match in matches:
             if not match.startswith(inside):  # `**` matches a folder, and then all that is in it
                 inside = os.path.join(match, "") if match else ""
                 yield from self._named(match or ".", matched=True)
+
+    def _scan(self, folder: str) -> list[os.DirEntry[str]]:
+        path = self._at(folder or ".")
+        try:
+            self._devices.setdefault(os.stat(path).st_dev, folder or ".")
+            with os.scandir(path) as entries:
+                return list(entries)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            self.problems.append((folder or ".", str(error.strerror)))
+        return []
 
     def _named(self, name: str, matched: bool) -> Iterator[Input]:
         path = self._at(name) if self._root else name
@@ -88,8 +96,7 @@ class Lister:
         if matched and self._is_own(name, facts):
             return
         if stat.S_ISDIR(facts.st_mode):
-            if not matched:
-                self.searched.append(path)
+            self.has_searched = True
             yield from self._walk(name, facts)
         elif (not matched or stat.S_ISREG(facts.st_mode)) and (file := self._file(name, facts, is_link)):
             yield file
@@ -97,6 +104,7 @@ class Lister:
     def _walk(self, top: str, facts: os.stat_result) -> Iterator[Input]:
         """Links met on the way are followed only if asked, as with `grep -r` and `grep -R`."""
         stack = [(facts, self._entries(top))]
+        kinds = set()
         while stack:
             if not (entries := stack[-1][1]):
                 stack.pop()
@@ -110,22 +118,25 @@ class Lister:
                     continue
             if self._is_own(name, facts):
                 continue
+            kinds.add(stat.S_IFMT(facts.st_mode))
             if stat.S_ISREG(facts.st_mode) and (file := self._file(name, facts, is_link)):
                 yield file
             elif stat.S_ISDIR(facts.st_mode) and not _matches(name, self._selector.exclude_folders):
                 is_loop = self._selector.follow_links and any(os.path.samestat(facts, above) for above, _ in stack)
                 stack += [] if is_loop else [(facts, self._entries(name))]
+        if stat.S_IFLNK in kinds and stat.S_IFREG not in kinds:
+            self.problems.append((top, "it holds only links, which --follow-links (or grep's -R) follows"))
 
     def _entries(self, folder: str) -> list[tuple[str, os.stat_result]]:
         """In reverse name order."""
         found = []
-        try:
-            with os.scandir(self._at(folder)) as entries:
-                for entry in entries:
-                    with contextlib.suppress(FileNotFoundError):
-                        found.append((os.path.join(folder, entry.name), entry.stat(follow_symlinks=False)))
-        except OSError as error:
-            self.problems.append((folder, str(error.strerror)))
+        for entry in self._scan(folder):
+            try:
+                found.append((os.path.join(folder, entry.name), entry.stat(follow_symlinks=False)))
+            except FileNotFoundError:
+                pass
+            except OSError as error:
+                self.problems.append((folder, str(error.strerror)))
         return sorted(found, key=lambda entry: os.fsencode(entry[0]), reverse=True)
 
     def _is_own(self, name: str, facts: os.stat_result) -> bool:
@@ -136,6 +147,7 @@ class Lister:
         return not (exclude and _matches(name, exclude)) and (not include or _matches(name, include))
 
     def _file(self, name: str, facts: os.stat_result, is_link: bool) -> Input | None:
+        self._devices.setdefault(facts.st_dev, name)  # the name may be from the shell's listing
         if facts.st_mtime < self._selector.newer_than > 0 or not self._is_wanted(name):
             return None
         # The mode settles most files, and asking costs a round trip on a network file system.
@@ -147,7 +159,7 @@ class Lister:
         path = name if name[0] == "/" else self._absolute(name)
         if is_link and size != STREAM:
             path = os.path.realpath(path)
-        return Input(name, path, size, facts.st_ino, facts.st_mtime_ns)
+        return Input(name, path, size, facts.st_ino, facts.st_mtime_ns, facts.st_ctime_ns)
 
 
 def working_folder() -> str:

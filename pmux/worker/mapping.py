@@ -9,16 +9,18 @@ from collections.abc import Generator, Iterator
 from typing import Any, NamedTuple
 
 from .chain import Names
+from .compressed import decompressor, is_archive
 from .context import SlotContext
-from .errors import TASK_ERRORS, Inexact, TaskError, Unreadable, trouble_of
-from .handover import STDIN_LABEL, Handover, hand_over, label_of
+from .errors import TASK_ERRORS, CommandError, Damaged, Inexact, Moved, TaskError, Unreadable, trouble_of
+from .handover import STDIN_LABEL, Handover, check_names, hand_over, label_of
+from .holes import is_sparse, with_short_holes
 from .inputs import OpenInput, open_input, read_small
 from .outputs import OutputWriter
 from .pipeline import Pipeline
-from .protocol import Finished, Input, MapTask, Segment, Trouble
+from .protocol import Finished, Input, MapTask, Trouble
 from .readahead import read_ahead
 from .steps import Command
-from .stream import BLOCK_SIZE, gathered
+from .stream import BLOCK_SIZE, LONGEST_LINE, gathered
 
 _TIME_SLICE = 0.5  # after this, pieces not yet begun go back to the scheduler, for idle slots to share
 _NAME_BYTES = 1 << 16  # in one command line
@@ -34,7 +36,8 @@ class Span(NamedTuple):
 
 
 def run_map(task: MapTask, context: SlotContext) -> Finished:
-    with contextlib.closing(OutputWriter(task.attempt, context, task.keep, task.program.partitions)) as writer:
+    writer = OutputWriter(task.attempt, context, task.room, task.keep, task.program.partitions)
+    with contextlib.closing(writer):
         return _Mapping(task, context, writer).run()
 
 
@@ -58,46 +61,55 @@ class _Mapping:
         self._writer = writer
         self._waiting = _spans(task)
         self._troubles: list[Trouble] = []
-        self._heads: list[tuple[int, int]] = []
+        self._marks: list[tuple[int, int]] = []
         self._cache_hits = 0
         self._group: list[int] = []  # the pieces in the pipeline that is running
+        self._damage: Damaged | None = None  # met by that pipeline, which goes on with the text before it
+        self._redone: set[int] = set()
+        first = task.program.mapper[0] if task.program.mapper else None
+        self._finds_lines = isinstance(first, Command) and first.finds_lines and not task.program.intake.framed
 
     def run(self) -> Finished:
-        segments, redone = [], False
         deadline = time.monotonic() + _TIME_SLICE
         while self._waiting:
-            self._group, brick_bytes = [], self._context.brick_bytes
+            self._group, self._damage, brick_bytes = [], None, self._context.brick_bytes
+            self._writer.has_overflowed = False
             try:
                 with contextlib.ExitStack() as cleanup:
                     span, opened = self._open_next(cleanup)
-                    extent = self._writer.write_segment(self._output(span, opened))
-                segments.append(Segment(tuple(self._group), *extent))
+                    self._writer.write_segment(self._output(span, opened), self._group)
             except TASK_ERRORS as error:
                 self._context.flush_stderr()
-                if isinstance(error, Unreadable) and self._context.brick_bytes > brick_bytes and not redone:
-                    self._context.brick_bytes, redone = brick_bytes, True
-                    self._redo_through_mount()
+                brick_changed = isinstance(error, Unreadable) and self._context.brick_bytes > brick_bytes
+                may_redo = self._redone.isdisjoint(self._group) and not self._writer.has_overflowed
+                if may_redo and (brick_changed or isinstance(error, Moved)):
+                    self._context.brick_bytes = brick_bytes
+                    self._redo(through_mount=brick_changed)
                     continue
                 self._troubles.append(trouble_of(error, tuple(self._group), self._context.stderr_tail))
-                if self._troubles[-1].kind != "declined":
+                if self._task.salvages and isinstance(error, (Damaged, CommandError)) and self._program.partitions == 1:
+                    self._writer.end_segment(self._group, is_whole=False)
+                if self._troubles[-1].kind != "declined" or self._writer.has_overflowed:
                     break
             finally:
                 self._context.tidy()
             if time.monotonic() > deadline:
                 break
-        return self._writer.finish(segments)._replace(
+        return self._writer.finish()._replace(
             troubles=tuple(self._troubles),
             brick_bytes=self._context.brick_bytes,
             cache_hits=self._cache_hits,
-            heads=tuple(self._heads),
+            marks=tuple(self._marks),
         )
 
-    def _redo_through_mount(self) -> None:
-        """The brick has changed under the group, as in a rebalance."""
+    def _redo(self, through_mount: bool) -> None:
+        """A rotation has renamed one of the group's files, or a rebalance has changed its brick."""
         group = set(self._group)
+        self._redone |= group
         for span in reversed([span for span in _spans(self._task) if span.numbers[0] in group]):
-            place = span.input.place._replace(holders=(), roots=())
-            self._waiting.appendleft(span._replace(input=span.input._replace(place=place)) if place.mount else span)
+            if through_mount and span.input.place.mount:
+                span = span._replace(input=span.input._replace(place=span.input.place._replace(holders=(), roots=())))
+            self._waiting.appendleft(span)
 
     def _open_next(self, cleanup: contextlib.ExitStack) -> tuple[Span, OpenInput]:
         span = self._waiting.popleft()
@@ -108,6 +120,9 @@ class _Mapping:
         return span, opened
 
     def _admit(self, span: Span, opened: OpenInput) -> None:
+        if opened.codec and self._program.intake.naming in ("copy", "stored") and is_archive(opened.codec, opened.fd):
+            opened.codec = ""  # the command may well know what to do with it
+        opened.has_holes = self._finds_lines and span.input.size > LONGEST_LINE and is_sparse(opened.fd)
         if self._program.intake.content == "gzip" and opened.codec != "gzip":
             raise TaskError("it is not in gzip format")
         if self._opens_the_stream(span) and opened.codec and not next(opened.text(0, span.end), b""):
@@ -115,7 +130,7 @@ class _Mapping:
         if opened.on_brick:
             self._context.brick_bytes += span.end - span.start
         if not _is_whole(span):
-            self._heads.append((span.numbers[0], opened.head_checksum))
+            self._marks.append((span.numbers[0], opened.mark))
 
     def _opens_the_stream(self, span: Span) -> bool:
         return self._program.one_stream and not self._continues(span) and span.input.size > 0
@@ -161,7 +176,7 @@ class _Mapping:
             return self._mapped(span._replace(start=start, end=end), opened, joins=False, share=share)
 
         label = label_of(span.input, self._program, self._context)
-        cache = Cache(self._task.cache, self._program, opened, label, self._continues(span))
+        cache = Cache(self._task, self._context, opened, label, self._continues(span))
         yield from cache.output(span.start, span.end, map_range)
         self._cache_hits += bool(cache.hits)
 
@@ -177,21 +192,32 @@ class _Mapping:
         copies = 1
         if self._task.spare_slots and (opened.codec or opened.is_stream) and program.splittable:
             copies += self._task.spare_slots
-        handover = Handover(gathered(text) if joins else text)
+        handover = Handover(text)
+        named: list[tuple[Input, str]] = []
         try:
             job_bytes = int(self._task.job_bytes * share)
-            with Pipeline(program.mapper, context, job_bytes, self._continues(span)) as pipeline:
-                if pipeline.begins_with_program and _is_whole(span) and not joins:
-                    handover = hand_over(opened, text, program, context)
-                inputs = (handover.name, *self._more_names(handover.name == label and not opened.codec))
+            with Pipeline(program.mapper, context, job_bytes, self._continues(span), self._task.salvages) as pipeline:
+                fed = with_short_holes(text, pipeline.first_output) if self._finds_lines else text
+                handover = Handover(gathered(fed) if joins else fed)
+                # Given the file itself, a program would read what has been added since.
+                if pipeline.begins_with_program and _is_whole(span) and not (joins or opened.is_exact):
+                    handover = hand_over(opened, fed, program, context, span.numbers[0] in self._redone)
+                more = self._more_files(handover.name == label and not opened.codec)
+                named += [(span.input, handover.name), *more] if handover.is_path else []
                 large = span.input.size < 0 or sum(b - a for _, _, a, b in self._task.pieces[:64]) > BLOCK_SIZE
                 variables = (("PMUX_FILE", "-" if label == STDIN_LABEL else label),)
-                names = Names(inputs, label, variables, large or joins)
+                names = Names((handover.name, *(path for _, path in more)), label, variables, large or joins)
                 yield from pipeline.run(handover.stdin, names, span.input.name, handover.after_first, copies)
+        except CommandError:
+            check_names(named, opened, program.intake, context)
+            raise
         finally:
             text.close()
             if handover.check:
                 handover.check()
+        check_names(named, opened, program.intake, context)
+        if self._damage:
+            raise self._damage
         if not (program.intake.may_shrink and not opened.on_brick and pipeline.begins_with_program):
             opened.check_intact()
         if self._was_excused(pipeline.first_status):
@@ -200,7 +226,7 @@ class _Mapping:
     def _was_excused(self, status: int) -> bool:
         """Whether `--ok-exit` let a status pass that may have meant a read error."""
         first = self._program.mapper[0] if status > 0 else None
-        return isinstance(first, Command) and status in first.ok and not (status == 1 and "grep" in first.text)
+        return isinstance(first, Command) and status in first.ok and status != first.no_match
 
     def _text(self, span: Span, opened: OpenInput) -> Generator[bytes, None, None]:
         if not self._program.intake.framed:
@@ -213,14 +239,20 @@ class _Mapping:
     def _content(self, span: Span, opened: OpenInput) -> Generator[bytes, None, None]:
         if self._program.intake.content == "raw" or not opened.codec:
             yield from opened.stored(span.start, span.end)
-        elif self._task.spare_slots and not opened.is_stream and opened.codec != "zstd":
-            yield from read_ahead(opened.text(span.start, span.end))
-        else:
-            yield from opened.text(span.start, span.end)
+            return
+        text = opened.text(span.start, span.end)
+        if self._task.spare_slots and not opened.is_stream and decompressor(opened.codec):
+            text = read_ahead(text)
+        try:
+            yield from opened.salvaging(text) if self._task.salvages else text
+        except Damaged as damage:
+            if not self._task.salvages:
+                raise
+            self._damage = damage
 
     def _joined(self, span: Span, opened: OpenInput) -> Generator[bytes, None, None]:
         ended = yield from self._text_and_ending(span, opened)
-        while ended:
+        while ended and not self._damage:
             yield from self._small_followers()
             if not (follower := self._open_follower(self._program.any_order)):
                 return
@@ -235,20 +267,21 @@ class _Mapping:
             yield data
         return data.endswith(b"\n")
 
-    def _more_names(self, first_is_named: bool) -> list[str]:
-        """Further files for the same command line."""
-        names: list[str] = []
-        room = _NAME_BYTES if first_is_named and self._program.intake.many_names and not self._task.cache else 0
+    def _more_files(self, first_is_named: bool) -> list[tuple[Input, str]]:
+        """Further files for the same command line, with their paths."""
+        files: list[tuple[Input, str]] = []
+        may_batch = self._program.intake.many_names and not self._task.cache and self._redone.isdisjoint(self._group)
+        room = _NAME_BYTES if first_is_named and may_batch else 0
         while room > 0 and (follower := self._open_follower(any_order=False)):
             span, opened = follower
             opened.close()
-            unpacks = opened.codec and self._program.intake.content != "raw"
+            unpacks = opened.has_holes or (opened.codec and self._program.intake.content != "raw")
             if unpacks or not _is_whole(span) or opened.path != label_of(span.input, self._program, self._context):
                 break
             self._group += self._waiting.popleft().numbers
-            names.append(opened.path)
+            files.append((span.input, opened.path))
             room -= len(opened.path) + 1
-        return names
+        return files
 
 
 def _is_whole(span: Span) -> bool:

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import os
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from .context import SlotContext
-from .protocol import Block, Finished, Output, Read, Segment, Source
+from .protocol import Block, Finished, Output, Overflow, Proceed, Read, Segment, Source
 from .reading import file_blocks
 from .scratch import write_all
 from .stream import BLOCK_SIZE
@@ -26,23 +26,40 @@ def output_name(attempt: int) -> str:
 
 
 class OutputWriter:
-    def __init__(self, attempt: int, context: SlotContext, keep: bool = False, partitions: int = 1) -> None:
+    def __init__(self, attempt: int, context: SlotContext, room: int, keep: bool = False, partitions: int = 1) -> None:
+        self.has_overflowed = False  # in the latest segment
         self._attempt = attempt
         self._context = context
+        self._room = room
         self._in_file = keep or context.is_local  # the dispatcher reads its own machine's files itself
         self._partitions = partitions
         self._fd = -1
+        self._segments: list[Segment] = []
         self._held: list[bytes] = []
-        self._size = 0
-        self._written = 0
+        self._start = self._size = self._written = 0
 
-    def write_segment(self, chunks: Iterable[Any]) -> tuple[int, int]:
+    def write_segment(self, chunks: Iterable[Any], pieces: Sequence[int]) -> None:
+        """`pieces` may grow while the chunks are made."""
         if self._partitions > 1:
             chunks = self._write_runs(chunks)
-        start = self._size
+        self._start, self.has_overflowed = self._size, False
         for chunk in chunks:
             self._append(bytes(chunk))
-        return start, self._size
+            if 0 < self._room <= self._size:
+                self._overflow(pieces)
+        self.end_segment(pieces)
+
+    def end_segment(self, pieces: Sequence[int], is_whole: bool = True) -> None:
+        self._segments.append(Segment(tuple(pieces), self._start, self._size, is_whole))
+
+    def _overflow(self, pieces: Sequence[int]) -> None:
+        self.end_segment(pieces, is_whole=False)
+        so_far = self.finish()
+        self.close()
+        self._fd, self._segments, self._held, self.has_overflowed = -1, [], [], True
+        self._start = self._size = self._written = 0
+        self._context.send(Overflow(self._attempt, so_far))
+        self._context.next_message(Proceed)
 
     def _write_runs(self, chunks: Iterable[list[bytes]]) -> list[bytes]:
         index = [array("q") for _ in range(self._partitions)]
@@ -86,11 +103,11 @@ class OutputWriter:
             self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         write_all(self._fd, data)
 
-    def finish(self, segments: Iterable[Segment]) -> Finished:
+    def finish(self) -> Finished:
         if self._held and (self._fd >= 0 or self._partitions > 1):
             self._flush()
         file = output_name(self._attempt) if self._fd >= 0 else ""
-        return Finished(self._attempt, tuple(segments), file=file, rest=b"".join(self._held))
+        return Finished(self._attempt, tuple(self._segments), file=file, rest=b"".join(self._held))
 
     def close(self) -> None:
         if self._fd >= 0:

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from typing import Callable
 
 from .listing import Listing, list_inputs
-from .mounts import gluster_mounts
+from .mounts import PATHINFO, gluster_devices
 from .protocol import Input, Place, Selector
 
-ATTRIBUTE = "glusterfs.pathinfo"
 _THREADS = 8  # each look-up is a round trip to a server
 
 
@@ -31,7 +30,7 @@ def parse(pathinfo: bytes, mount: str, path: str) -> Place:
 
 class Locator:
     def __init__(self, get_attribute: Callable[[str, str], bytes] = os.getxattr) -> None:
-        self.mounts = gluster_mounts()
+        self.mounts = list(gluster_devices())
         self._get_attribute = get_attribute
         self._folders: dict[str, str] = {}
         self._places: dict[Place, Place] = {}
@@ -50,7 +49,7 @@ class Locator:
         if input.size < 0 or input.place.holders or not (mount := self.mount_of(path := self.resolved(input))):
             return input
         try:
-            place = parse(self._get_attribute(path, ATTRIBUTE), mount, path)
+            place = parse(self._get_attribute(path, PATHINFO), mount, path)
         except OSError:  # as on a dispersed volume
             place = Place(mount=mount)
         return input._replace(path=path, place=found(self._places.setdefault(place, place)))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain as concatenated
 from typing import Any, Callable
 
 from .chain import Chain, Names
@@ -16,16 +15,27 @@ from .scratch import write_all
 from .sessions import kill_sessions
 from .stages import stage_for
 from .steps import Command, Step, Tag
-from .stream import Stream, Surroundings, as_bytes, gathered, whole_lines
+from .stream import LongLine, Stream, Surroundings, as_bytes, gathered, whole_lines
 
 Stage = Callable[[Stream], Iterator[Any]]
 _FAN_OUT_BLOCK = 8 << 20
 
 
 class Pipeline:
-    """A context manager: leaving it waits for and judges every command, or on an error kills them."""
+    """A context manager: leaving it waits for and judges every command, or on an error kills them.
 
-    def __init__(self, steps: Sequence[Step], context: SlotContext, job_bytes: int, continues: bool = False):
+    With `salvages`, the steps after a command that fails first finish with what it printed.
+    """
+
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        context: SlotContext,
+        job_bytes: int,
+        continues: bool = False,
+        salvages: bool = False,
+    ) -> None:
+        self._salvages = salvages
         self._context = context
         self._continues = continues
         self._chains: list[Chain] = []
@@ -52,6 +62,8 @@ class Pipeline:
         try:
             if error_type is None:
                 for chain in reversed(self._chains):
+                    chain.wait_for_end()
+                for chain in self._chains:
                     chain.finish()
         finally:
             if not all(chain.ended() for chain in self._chains):
@@ -100,11 +112,16 @@ class Pipeline:
         return self._continues and _squeezes(self._stages[-len(waiting) - 1][0])
 
     def _programs(self, commands: list[Command], source: int | Stream, copies: int) -> Stream:
-        if isinstance(source, int):
-            return self._chain(commands).output(source)
-        if copies > 1 and all(command.by_line for command in commands):
+        # Copies print into scratch files, and --ok-exit could hide a full disk.
+        may_copy = all(command.by_line and command.ok <= {0, command.no_match} for command in commands)
+        if copies > 1 and may_copy and not isinstance(source, int):
             return self._fanned_out(commands, source, copies)
-        return self._chain(commands).output(as_bytes(source))
+        return self._through(self._chain(commands), source if isinstance(source, int) else as_bytes(source))
+
+    def _through(self, chain: Chain, source: int | Iterator[bytes]) -> Iterator[bytes]:
+        yield from chain.output(source)
+        if not self._salvages:
+            chain.finish()
 
     def _chain(self, commands: Sequence[Command]) -> Chain:
         self._chains.append(Chain(commands, self._names, self._context))
@@ -112,16 +129,22 @@ class Pipeline:
 
     def _fanned_out(self, commands: list[Command], source: Stream, copies: int) -> Stream:
         running: deque[tuple[Chain, int]] = deque()
-        blocks = as_bytes(whole_lines(gathered(as_bytes(source), _FAN_OUT_BLOCK)))
+
+        def outputs(most_running: int) -> Iterator[bytes]:
+            while len(running) > most_running:
+                chain, output = running[0]
+                chain.finish()
+                yield from file_blocks(output)
+                os.close(running.popleft()[1])
+
         try:
-            for block in concatenated(blocks, [b""]):
-                if block:
-                    running.append(self._start_on_block(commands, block))
-                while len(running) > (copies if block else 0):
-                    chain, output = running[0]
-                    chain.finish()
-                    yield from file_blocks(output)
-                    os.close(running.popleft()[1])
+            for block in as_bytes(whole_lines(gathered(as_bytes(source), _FAN_OUT_BLOCK), bounded=True)):
+                running.append(self._start_on_block(commands, block))
+                yield from outputs(copies)
+            yield from outputs(0)
+        except LongLine as long:
+            yield from outputs(0)
+            yield from self._through(self._chain(commands), long.rest)
         finally:
             for _, output in running:
                 os.close(output)
@@ -143,12 +166,18 @@ class Pipeline:
         os.unlink(path)
         return fd
 
-    def _run_real(self, command: Command, block: bytes) -> bytes:
+    def _run_real(self, command: Command, text: Iterable[bytes]) -> Iterator[bytes]:
         chain = Chain([command], self._names._replace(inputs=("-",)), self._context)
         self._chains.append(chain)
-        output = b"".join(chain.output(iter([block] if block else [])))
+        yield from chain.output(as_bytes(text))
+        chain.finish()
         self._chains.remove(chain)
-        return output
+
+    def first_output(self, line: bytes) -> bytes:
+        """What the first command prints for one line."""
+        step = self._stages[0][0]
+        assert isinstance(step, Command)
+        return b"".join(self._run_real(step, [line]))
 
     def _noting_match(self, stream: Stream) -> Stream:
         for data in as_bytes(stream):
@@ -158,8 +187,13 @@ class Pipeline:
     def _tagged(self, step: Tag, stream: Stream) -> Stream:
         name = os.fsencode(self._typed_name if step.as_typed else self._names.label)
         old, new = (b"\n(standard input)", b"\n" + name) if step.renames else (b"\n", b"\n%s:" % name)
-        for lines in as_bytes(whole_lines(stream)):
-            yield (b"\n" + lines.removesuffix(b"\n")).replace(old, new)[1:] + b"\n"
+        ended = True
+        for text in as_bytes(whole_lines(stream) if step.renames else stream):
+            tagged = (b"\n" * ended + text.removesuffix(b"\n")).replace(old, new)[ended:]
+            ended = text.endswith(b"\n")
+            yield tagged + b"\n" * ended
+        if not ended:
+            yield b"\n"
 
 
 def _squeezes(step: Step) -> bool:

@@ -36,6 +36,12 @@ class Source(NamedTuple):
     def size(self) -> int:
         return self.end - self.start
 
+    def first(self, size: int) -> "Source":
+        return self._replace(end=self.start + size, data=self.data[:size])
+
+    def after(self, size: int) -> "Source":
+        return self._replace(start=self.start + size, data=self.data[size:])
+
 
 class Input(NamedTuple):
     """A file, as it was when the job began."""
@@ -45,8 +51,10 @@ class Input(NamedTuple):
     size: int
     inode: int = 0  # 0 if copies may differ in it
     mtime: int = 0  # in nanoseconds
+    ctime: int = 0  # 0 if it was not listed, and whoever made it vouches for it
+    mark: int = 0  # of its first and last bytes, if they were read when it was listed
     place: Place = Place()
-    spooled: Optional[Source] = None  # the text of a stream, which the dispatcher has kept
+    spooled: Optional[Source] = None  # a stream's text, which the dispatcher has kept, or passes on once
     skip: int = 0  # for a compressed file, how much of its text was dealt with before it was compressed
     note: str = ""  # from a front end to its steps, under `Intake.framed`
 
@@ -145,6 +153,8 @@ class MapTask(NamedTuple):
     first_text: int = 0  # the number of the job's first piece that is not empty
     timeout: float = 0.0
     cache: Optional[CacheSettings] = None
+    room: int = 0  # after this much output it sends an `Overflow`; 0 for never
+    salvages: bool = False  # what was printed before a failure is wanted
 
 
 class Prepare(NamedTuple):
@@ -163,6 +173,8 @@ class ReduceTask(NamedTuple):
     job_bytes: int = 0
     credentials: bytes = b""
     timeout: float = 0.0  # counted from the last `Feed`
+    room: int = 0  # as in `MapTask`
+    reports_reading: bool = False  # it sends `Consumed`
 
 
 class CallTask(NamedTuple):
@@ -177,6 +189,20 @@ class Feed(NamedTuple):
     attempt: int
     sources: tuple[Source, ...]
     last: bool
+    breaks_off: bool = False  # a mapper failed here, so the reducer must not see an end
+
+
+class Consumed(NamedTuple):
+    """A reducer has read so many more of its sources."""
+
+    attempt: int
+    sources: int
+
+
+class Proceed(NamedTuple):
+    """The answer to an `Overflow`."""
+
+    attempt: int
 
 
 class Cancel(NamedTuple):
@@ -220,6 +246,7 @@ class Segment(NamedTuple):
     pieces: tuple[int, ...]
     start: int
     end: int
+    is_whole: bool = True  # only the last may not be: the task has overflowed, or failed, amid these pieces
 
 
 # failed    a command or a read went wrong
@@ -251,8 +278,15 @@ class Finished(NamedTuple):
     brick_bytes: int = 0
     cache_hits: int = 0
     matched: bool = False
-    heads: tuple[tuple[int, int], ...] = ()  # for a piece of a split file, a checksum of the file's start
+    marks: tuple[tuple[int, int], ...] = ()  # for each piece of a split file, the mark of the file that was read
     value: object = None  # of a `CallTask`
+
+
+class Overflow(NamedTuple):
+    """A task's output so far, which has filled its room. The task waits for `Proceed`, and begins a new file."""
+
+    attempt: int
+    so_far: Finished
 
 
 Task = Union[MapTask, ReduceTask, CallTask]

@@ -39,20 +39,20 @@ def last_line_start(fd: int, start: int, end: int) -> int:
     return start
 
 
-def line_blocks(fd: int, start: int, end: int) -> Iterator[bytes]:
+def line_blocks(fd: int, start: int, end: int, ends_line: bool = True) -> Iterator[bytes]:
     """The lines that begin within the range, in blocks cut at line ends so that no later step must copy them.
 
-    Raises EOFError if the file is too short.
+    Without `ends_line`, the last is not read beyond the range. Raises EOFError if the file is too short.
     """
     position = line_start(fd, start, end)
     while position < end:
         stop = min(position + BLOCK_SIZE, end)
         if stop < end:
-            stop += os.pread(fd, _PEEK, stop).find(b"\n") + 1
+            stop += os.pread(fd, min(_PEEK, end - stop), stop).find(b"\n") + 1
         data = os.pread(fd, stop - position, position)
         if not data:
             raise EOFError
         position += len(data)
         yield data
-        if position >= end and not data.endswith(b"\n"):
+        if ends_line and position >= end and not data.endswith(b"\n"):
             yield from file_blocks(fd, position, line_start(fd, position))

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 
 from .chain import Names
 from .context import SlotContext
+from .errors import InputBrokenOff
 from .fetching import Fetcher
 from .inputs import save
 from .outputs import OutputWriter
 from .pipeline import Pipeline
-from .protocol import Feed, Finished, ReduceTask, Segment, Source
+from .protocol import Consumed, Feed, Finished, ReduceTask, Source
 from .steps import INPUT, Command, MergeRuns
 from .stream import BLOCK_SIZE, as_bytes
 
@@ -25,25 +26,32 @@ def run_reduce(task: ReduceTask, context: SlotContext) -> Finished:
     names = Names(variables=(("PMUX_PARTITION", str(task.partition)),), large=task.job_bytes > BLOCK_SIZE)
     with (
         contextlib.closing(Fetcher(context, task.credentials, partition)) as fetcher,
-        contextlib.closing(OutputWriter(task.attempt, context)) as writer,
+        contextlib.closing(OutputWriter(task.attempt, context, task.room)) as writer,
     ):
-        outputs = (output for sources in _feeds(context) for output in fetcher.each(sources))
+        outputs = (output for sources in _feeds(task, context) for output in fetcher.each(sources))
         if steps and isinstance(steps[0], MergeRuns):
             merge = _taking_files(steps[0].command)
             steps = (merge, *steps[1:])
             names = names._replace(inputs=_run_files(outputs, merge, context))
         with Pipeline(steps, context, task.job_bytes) as pipeline:
             blocks = (block for output in outputs for block in output)
-            extent = writer.write_segment(pipeline.run(blocks, names))
-        return writer.finish([Segment((), *extent)])
+            writer.write_segment(pipeline.run(blocks, names), [task.partition])
+        return writer.finish()
 
 
-def _feeds(context: SlotContext) -> Iterator[tuple[Source, ...]]:
+def _feeds(task: ReduceTask, context: SlotContext) -> Iterator[tuple[Source, ...]]:
+    count = size = 0
     while True:
         feed = context.next_message(Feed)
         yield feed.sources
+        if feed.breaks_off:
+            raise InputBrokenOff("its input broke off")
         if feed.last:
             return
+        count, size = count + len(feed.sources), size + sum(source.size for source in feed.sources)
+        if task.reports_reading and size >= task.room // 4:
+            context.send(Consumed(task.attempt, count))
+            count = size = 0
 
 
 def _taking_files(command: Command) -> Command:

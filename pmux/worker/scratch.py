@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import os
 
 from .errors import TaskError
 
 PREFIX = "pmux-scratch-"
+_LEAST_ROOM = 64 << 10
 
 
 def make_scratch(tmp_dir: str) -> str:
@@ -54,6 +56,15 @@ def _remove_if_abandoned(path: str) -> None:
                 remove_tree(path)
         finally:
             os.close(lock)
+
+
+def check_room(folder: str, complaints: bytes) -> None:
+    """For a command whose failure is excused: a full disk is not. The command may have freed its space by now."""
+    space = os.statvfs(folder)
+    is_full = space.f_blocks and (space.f_bavail if os.getuid() else space.f_bfree) * space.f_frsize < _LEAST_ROOM
+    for number in (errno.ENOSPC, errno.EDQUOT):
+        if is_full or os.strerror(number).encode() in complaints:
+            raise TaskError(f"--ok-exit does not excuse a full disk (see --tmp-dir): {os.strerror(number)}")
 
 
 def empty_folder(path: str) -> None:

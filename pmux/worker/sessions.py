@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
+import select
 import signal
 import time
 from collections.abc import Collection
+from typing import Callable
 
 
 def members(sessions: Collection[int]) -> list[int]:
@@ -35,6 +38,22 @@ def kill_sessions(sessions: Collection[int], grace: float = 0.0) -> None:
         _signal_each(fresh, signal.SIGSTOP)
         stopped |= fresh
     _signal_each(stopped, signal.SIGKILL)
+
+
+def end_session_with(connection: int, clean_up: Callable[[], None]) -> None:
+    """Have this session end as soon as the socket's other end closes, however busy this process then is."""
+
+    def check(*signalled: object) -> None:
+        poller = select.poll()
+        poller.register(connection, 0)
+        if poller.poll(0):
+            kill_sessions({os.getsid(0)})
+            clean_up()
+            os._exit(0)
+
+    signal.signal(signal.SIGIO, check)
+    fcntl.fcntl(connection, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(connection, fcntl.F_SETFL, fcntl.fcntl(connection, fcntl.F_GETFL) | os.O_ASYNC)
 
 
 def _signal_each(pids: Collection[int], number: int) -> None:

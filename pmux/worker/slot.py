@@ -19,6 +19,7 @@ from .wire import Channel
 CALLS = {
     "list_inputs": "listing",
     "locate_inputs": "pathinfo",
+    "foreign_programs": "slot",
     "has_edition": "installing",
     "receive_wheel": "installing",
     "install_wheels": "installing",
@@ -46,14 +47,18 @@ def run_slot(setup: Setup, scratch: str, channel: Channel) -> None:
         remove_tree(scratch)
 
 
+def foreign_programs(context: SlotContext, names: frozenset[str]) -> list[str]:
+    return sorted(name for name in names if not is_standard(name, context.environment))
+
+
 def _outcome(task: Task, context: SlotContext, standard: set[str]) -> Finished:
     try:
         if isinstance(task, CallTask):
             module = importlib.import_module(f".{CALLS[task.function]}", __package__)
             return Finished(task.attempt, value=getattr(module, task.function)(context, *task.arguments))
-        standard.update(name for name in task.program.trusted - standard if is_standard(name, context.environment))
-        if foreign := task.program.trusted - standard:
-            return Finished(task.attempt, troubles=(Trouble("foreign", " ".join(sorted(foreign))),))
+        if foreign := foreign_programs(context, task.program.trusted - standard):
+            return Finished(task.attempt, troubles=(Trouble("foreign", " ".join(foreign)),))
+        standard |= task.program.trusted
         if not context.is_local:
             from .lacking import adapted
 

@@ -72,6 +72,7 @@ class Command(NamedTuple):
     script: str  # for bash
     argv: tuple[str, ...] = ()  # the same without a shell; empty if it needs one
     ok: frozenset[int] = frozenset({0})
+    no_match: int = 0  # the status among `ok` that only says that nothing was found
     known: bool = False  # fully understood: it writes only to its standard output and error
     variables: tuple[tuple[str, str], ...] = ()  # the assignments that `script` has and `argv` lacks
     bytewise: bool = False  # run the system's own program under LC_ALL=C, whatever PATH says
@@ -79,6 +80,7 @@ class Command(NamedTuple):
     squeezes_newlines: bool = False  # amid a stream, it must act as if it had just printed a newline
     by_line: bool = False  # its output for a text is that for each of its lines in turn
     tentative: bool = False  # it is `by_line` unless it complains, which shows that a value spans a cut
+    finds_lines: bool = False  # a grep whose output is the same if a line that it does not print is shorter
     reports_match: bool = False  # its status 0, or any line from its built-in, is `pmux grep`'s match
     locales: tuple[str, ...] = ()  # those that a known command's output may depend on
     alike_on: Alike = "nothing"  # the text for which C.UTF-8 can stand in for them
@@ -179,7 +181,7 @@ class Reading(NamedTuple):
     encoding: str = "utf-8"
     decimal: str = ""  # the decimal mark, for numbers such as 1,234 that can be read in two ways
     quoting: bool = True
-    keep_total: bool = False  # a last row that begins with "Total" is a record
+    keep_total: bool = False  # rows that begin with "Total" are records
 
 
 class Layout(NamedTuple):
@@ -191,7 +193,6 @@ class Layout(NamedTuple):
     skip: int = 0  # lines before the first record
     decimal: str = ""  # as in `Reading`; "?" if not even a point can be taken for granted
     cuttable: bool = True  # a line end is likely to be a record's end
-    has_totals: bool = False  # rows that begin with "Total" are common, so the last is no different
 
 
 class Grouping(NamedTuple):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import chain as concatenated
 from typing import Callable, NamedTuple, Protocol, Union
 
 from .steps import Command
 
 BLOCK_SIZE = 1 << 20
+LONGEST_LINE = 32 << 20  # that a built-in stage takes; at a longer one, the real program takes over
 
 
 class Selection(Protocol):
@@ -27,7 +29,12 @@ class Surroundings(NamedTuple):
     input_bytes: int  # about how much this host will read in the job: small jobs repay no import
     scratch: str  # a private folder for spills
     continues: bool  # earlier text of the same stream went to another task
-    run_real: Callable[[Command, bytes], bytes]  # a Command's real output for one block
+    run_real: Callable[[Command, Iterable[bytes]], Iterator[bytes]]  # a Command's real output for some text
+
+
+class LongLine(Exception):
+    def __init__(self, rest: Iterator[bytes]) -> None:
+        self.rest = rest  # the stream, from the start of that line
 
 
 def as_bytes(stream: Iterable[Chunk]) -> Iterator[bytes]:
@@ -36,9 +43,13 @@ def as_bytes(stream: Iterable[Chunk]) -> Iterator[bytes]:
             yield data
 
 
-def whole_lines(stream: Iterable[Chunk]) -> Stream:
-    """The same stream, cut at line ends. Only the last chunk may lack its newline, and none is b""."""
-    unfinished: list[bytes | memoryview] = []
+def whole_lines(stream: Iterable[Chunk], bounded: bool = False) -> Stream:
+    """The same stream, cut at line ends. Only the last chunk may lack its newline, and none is b"".
+
+    If `bounded`, it raises LongLine in place of holding one.
+    """
+    stream = iter(stream)
+    unfinished: list[bytes] = []
     for chunk in stream:
         if not isinstance(chunk, bytes):
             if not unfinished:
@@ -51,6 +62,8 @@ def whole_lines(stream: Iterable[Chunk]) -> Stream:
             unfinished = []
         if end < len(chunk):
             unfinished.append(chunk[end:])
+            if bounded and not end and sum(map(len, unfinished)) > LONGEST_LINE:
+                raise LongLine(concatenated(unfinished, as_bytes(stream)))
     if unfinished:
         yield b"".join(unfinished)
 

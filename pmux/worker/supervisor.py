@@ -8,7 +8,7 @@ import select
 import signal
 import time
 
-from . import host
+from . import host, shipped
 from .context import SHIPPED
 from .errors import TaskError, ending, explain
 from .forking import fork, socket_pair
@@ -24,7 +24,9 @@ from .protocol import (
     Goodbye,
     Heartbeat,
     MapTask,
+    Overflow,
     Prepare,
+    Proceed,
     Read,
     ReduceTask,
     Setup,
@@ -33,7 +35,7 @@ from .protocol import (
     Trouble,
 )
 from .scratch import make_scratch, remove_file, remove_tree
-from .sessions import kill_sessions
+from .sessions import end_session_with, kill_sessions
 from .slot import run_slot
 from .stages import warm_up
 from .steps import Command
@@ -52,6 +54,11 @@ class _Slot:
         self.channel = channel
         self.task: Task | None = None
         self.deadline = 0.0
+        self.paused_at = 0.0  # time spent waiting for the output's reader does not count against the deadline
+
+    @property
+    def due(self) -> float:
+        return 0.0 if self.paused_at else self.deadline
 
 
 def serve(read_fd: int, write_fd: int) -> None:
@@ -69,6 +76,7 @@ class _Supervisor:
         self._address: Address | None = None
         self._tried_serving = False
         self._may_have_strays = False
+        self._has_forked = False
         self._grace = 0.0
         self._heard = self._spoke = time.monotonic()
         self._signals, signal_writer = os.pipe()
@@ -116,7 +124,7 @@ class _Supervisor:
         self._watch_the_clock()
 
     def _milliseconds_free(self) -> float | None:
-        moments = [slot.deadline for slot in self._slots if slot.deadline]
+        moments = [slot.due for slot in self._slots if slot.due]
         if patience := self._setup.patience:
             moments += [self._heard + patience, self._spoke + patience / BEATS_PER_PATIENCE]
         return max(min(moments) - time.monotonic(), 0) * 1000 + 1 if moments else None
@@ -130,14 +138,14 @@ class _Supervisor:
                 self._spoke = now
                 if self._scratch:
                     self._dispatcher.send(Heartbeat())
-        for slot in [slot for slot in self._slots if 0 < slot.deadline <= now]:
+        for slot in [slot for slot in self._slots if 0 < slot.due <= now]:
             assert isinstance(slot.task, (MapTask, ReduceTask))
             self._abandon(slot, Trouble("failed", f"timed out after {slot.task.timeout:g} s"))
 
     def _obey(self, message: object) -> None:
         if isinstance(message, (MapTask, ReduceTask, CallTask)):
             self._start(message)
-        elif isinstance(message, (Feed, Block, Cancel)):
+        elif isinstance(message, (Feed, Block, Proceed, Cancel)):
             for slot in [s for s in self._slots if s.task and s.task.attempt == message.attempt]:
                 self._tell_slot(slot, message)
         elif isinstance(message, Read):
@@ -154,18 +162,20 @@ class _Supervisor:
             while len(self._slots) < min(self._setup.slots or host.usable_cores(), _MOST_PREPARED):
                 self._new_slot()
         elif isinstance(message, Ship):
-            host.receive_file(message, os.path.join(self._scratch, SHIPPED))
+            shipped.receive_file(message, os.path.join(self._scratch, SHIPPED))
         elif isinstance(message, Goodbye):
             self._grace = _BACKGROUND_GRACE if message.ended_well else 0.0
             raise EOFError
 
-    def _tell_slot(self, slot: _Slot, message: Feed | Block | Cancel) -> None:
+    def _tell_slot(self, slot: _Slot, message: Feed | Block | Proceed | Cancel) -> None:
         if isinstance(message, Cancel):
             self._abandon(slot, None)
             return
         slot.channel.send(message)
         if isinstance(message, Feed) and message.last and isinstance(slot.task, ReduceTask) and slot.task.timeout:
-            slot.deadline = time.monotonic() + slot.task.timeout
+            slot.deadline = (slot.paused_at or time.monotonic()) + slot.task.timeout
+        elif isinstance(message, Proceed):
+            slot.deadline, slot.paused_at = slot.deadline and slot.deadline + time.monotonic() - slot.paused_at, 0.0
 
     def _start(self, task: Task) -> None:
         slot = next((slot for slot in self._slots if not slot.task), None)
@@ -191,10 +201,15 @@ class _Supervisor:
 
     def _new_slot(self) -> _Slot:
         ours, theirs = socket_pair()
-        pid = fork(
-            lambda: run_slot(self._setup, self._scratch, Channel(theirs, theirs)),
-            {ours, *self._own_descriptors()},
-        )
+        if self._setup.ships and not self._has_forked:
+            self._setup = shipped.make_runnable(os.path.join(self._scratch, SHIPPED), self._setup)
+        self._has_forked = True
+
+        def work() -> None:
+            end_session_with(theirs, lambda: remove_tree(self._scratch))
+            run_slot(self._setup, self._scratch, Channel(theirs, theirs))
+
+        pid = fork(work, {ours, *self._own_descriptors()})
         os.close(theirs)
         number = min(set(range(len(self._slots) + 1)) - {slot.number for slot in self._slots})
         self._slots.append(_Slot(number, pid, Channel(ours, ours)))
@@ -227,6 +242,8 @@ class _Supervisor:
             if isinstance(message, Finished):
                 slot.task, slot.deadline = None, 0.0
                 message = message._replace(slot=slot.number, address=self._address)
+            elif isinstance(message, Overflow):
+                slot.paused_at = time.monotonic()
             self._dispatcher.send(message)
 
     def _abandon(self, slot: _Slot, trouble: Trouble | None) -> None:

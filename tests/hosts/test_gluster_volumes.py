@@ -205,6 +205,31 @@ def test_a_stale_replica_is_never_believed(cluster):
         assert cluster.on("n3", "cat", f"{on_brick(top)}/f0").stdout == b"old\n"
 
 
+def test_a_stopped_brick_fails_the_job_by_every_route(cluster):
+    with own_volume(cluster, "n1:{}", "n2:{}") as volume:
+        top = cluster.upload(volume, *write({f"f{index}": "x\n" for index in range(20)}))
+        shell(f"mkdir bound links; ln -s {top} link")
+        cluster.on("n2", "sh", "-c", f"kill -9 $(cat /run/gluster/vols/{volume}/n2*.pid)")
+        eventually(lambda: cluster.on("client", "ls", top).stdout.count(b"\n") < 20)
+        bound = f"mount --bind {top} bound"
+        for line in (
+            f"pmux {top}/*",
+            f"pmux $(ls {top}/* | head -1)",
+            f"find {top} -type f | pmux --files-from=-",
+            f"find {top} -name absent | pmux --files-from=-",
+            "pmux link/",
+            "pmux --expand-glob 'l*k/*'",
+            f"ln -s {top}/* links; pmux --follow-links links",
+            f"{bound}; pmux bound",
+            f"{bound}; umount -l /mnt/{volume}; pmux bound/*",
+        ):
+            line = line.replace("pmux", f"{PMUX} --output=result")
+            done = cluster.on("client", "unshare", "--mount", "bash", "-c", line, status=1)
+            assert b"brick" in done.stderr and not os.path.exists("result"), line
+        assert cluster.pmux("--keep-going", top, status=3)
+        assert cluster.pmux(*write({"elsewhere": "y\n"})) == b"y\n"
+
+
 def test_files_that_a_rebalance_moves_during_the_job(cluster):
     files = {f"f{index}": numbers(600_000, index) for index in range(4)}
     with own_volume(cluster, "n2:{}") as volume:

@@ -45,3 +45,10 @@ def test_sorting_by_key(enter):
 def test_grep_names_compressed_files(enter, options):
     arguments = [options, " 299.$", "a", "c.gz"]
     assert pmux("grep", "--rsh", enter, "--hosts=host", *arguments) == pmux("grep", *arguments)
+
+
+@pytest.mark.parametrize("arguments", [["-", "host:{}/b"], ["host:{}/b", "-"], ["--hosts=host", "-", "b"]])
+def test_piped_input_is_not_lost_to_a_host_with_other_programs(enter, arguments):
+    arguments = [word.format(os.getcwd()) for word in arguments]
+    output = pmux("--rsh", enter, "--mapper=grep GET", "--reducer=wc -l", *arguments, stdin=TEXT.encode() * 9)
+    assert int(output) == (TEXT * 9 + TEXT[:5000]).count("GET")

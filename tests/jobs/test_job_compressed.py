@@ -1,11 +1,17 @@
 """Compressed files are read as their text."""
 
 import gzip
+import io
+import random
+import sys
+import zipfile
 from pathlib import Path
 
 import pytest
-from harness import complaint, pmux, shell, write
+from harness import complaint, execute, pmux, shell, write
 from job_tools import numbers, script
+
+from pmux.worker import compressed
 
 pytestmark = pytest.mark.usefixtures("folder")
 codecs = pytest.mark.parametrize("codec", ["gzip", "bzip2", "xz", "zstd"])
@@ -88,3 +94,61 @@ def test_one_large_file_is_shared_among_slots_in_order():
     assert pmux("--jobs=4", "--mapper=sed s/1/x/", "--reducer=cksum", "big.gz") == shell(
         "zcat big.gz | sed s/1/x/ | cksum"
     )
+
+
+OTHER_FORMATS = ["lz4 -c", "lz4 -lc", "xz --format=lzma -c", "compress -c", "zip -q - -", "zstd --long=31 -c"]
+
+
+@pytest.mark.needs("lz4", "xz", "compress", "zip", "zstd")
+@pytest.mark.parametrize("packer", OTHER_FORMATS)
+@pytest.mark.parametrize("libraries", ["all", "none"])
+def test_other_formats(packer, libraries):
+    data = shell(f"{packer} | cat", stdin=TEXT)
+    write({"log": data, "cut": data[: len(data) // 2]})
+    assert with_libraries(libraries, "log", "-", stdin=data).stdout == TEXT * 2
+    if "compress" not in packer:  # which has no checksum
+        assert b"cut" in with_libraries(libraries, "cut", status=1).stderr
+
+
+def with_libraries(libraries, *arguments, **settings):
+    hiding = "import sys; sys.modules.update(isal=None, zstandard=None); " * (libraries == "none")
+    return execute(sys.executable, "-c", hiding + "from pmux.cli.main import main; main()", *arguments, **settings)
+
+
+@pytest.mark.needs("lz4")
+def test_a_missing_program_is_named():
+    write({"log": shell("lz4 -c", stdin=TEXT)})
+    assert "lacks the lz4 program" in complaint(1, "--env=PATH=/nowhere", "log")
+
+
+def test_an_archive_of_several_files_is_for_commands_that_take_its_name():
+    with zipfile.ZipFile("two.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a", TEXT)
+        archive.writestr("b", TEXT)
+    assert "several files" in complaint(2, "grep", "777", "two.zip")
+    assert pmux("--mapper", script("size", 'wc -c <"$1"'), "two.zip") == shell("wc -c <two.zip")
+
+
+@pytest.mark.parametrize("libraries", ["all", "none"])
+@pytest.mark.parametrize("damage", ["cut", "trailing", "checksum"])
+def test_grep_prints_what_a_damaged_file_holds(damage, libraries):
+    data = packed("gzip")
+    bad = {"cut": data[:40_000], "trailing": data + b"junk", "checksum": data[:-8] + bytes(8)}[damage]
+    write({"a": "7\n", "bad.gz": bad, "c": "77\n"})
+    for option in ("-h", "-hc"):
+        expected = shell(f"for f in a bad.gz c; do zcat -f $f | sed s/junk// | grep {option} 7; done")
+        done = with_libraries(libraries, "grep", option, "7", "a", "bad.gz", "c", status=2)
+        assert done.stdout == expected and b"bad.gz" in done.stderr
+
+
+def test_gzip_members_may_begin_and_end_anywhere_in_a_read():
+    rng = random.Random(1)
+    members = io.BytesIO()
+    for number in range(40):
+        with gzip.GzipFile("n" * rng.randrange(300), "wb", fileobj=members) as member:
+            member.write(b"%d\n" % number * rng.randrange(2) + rng.randbytes(rng.randrange(9000)))
+    data = members.getvalue()
+    for size in (1, 7, 100, 5000):
+        reads = (data[start : start + size] for start in range(0, len(data), size))
+        text = b"".join(compressed.decompressed("gzip", compressed.decompressor("gzip"), reads))
+        assert text == gzip.decompress(data)

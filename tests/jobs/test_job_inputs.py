@@ -152,3 +152,25 @@ def test_a_local_name_wins_over_a_host():
 def test_globs_mean_what_they_do_in_bash(glob):
     write({f"g/{name}": f"{name}\n" for name in "ab1^]*"})
     assert pmux("--expand-glob", glob) == shell(f"LC_ALL=C; cat {glob}")
+
+
+@pytest.mark.parametrize("names", [["-", "-"], ["-", "/dev/stdin"], ["--retries=1", "-", "-"]])
+def test_a_stream_that_is_named_twice_is_read_once(names):
+    text = shell("seq 900000")
+    assert pmux(*names, stdin=text) == text
+
+
+def test_a_folder_of_links_is_not_taken_for_empty():
+    shell("mkdir -p links/inner empty; echo x >log; ln -s ../../log links/inner/log")
+    assert "only links" in complaint(1, "links")
+    assert "only links" in complaint(2, "grep", "x", "links")
+    assert pmux("--follow-links", "links", "empty") == b"x\n"
+
+
+@pytest.mark.parametrize("glob", ["w/*/a.log", "w/*/*.log", "w/**/a.log", "w/**", "w/s*/deep/*"])
+def test_a_glob_names_the_folder_that_it_cannot_enter(unprivileged_pmux, glob):
+    write({"w/open/a.log": "x\n", "w/shut/a.log": "x\n", "w/shut/deep/a.log": "x\n", "w/some/deep/a.log": "x\n"})
+    os.chmod("w/shut", 0o700)
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", f"HOME={os.getcwd()}"]
+    done = execute(*nobody, unprivileged_pmux, "--expand-glob", glob, status=1)
+    assert b"w/shut" in done.stderr and b"Permission denied" in done.stderr and not done.stdout

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from pmux.dispatcher import instructions as to
 from pmux.dispatcher.scheduler import Scheduler
-from pmux.dispatcher.sequence import MapOutput
+from pmux.dispatcher.sequence import TaskOutput
 from pmux.worker.protocol import LOCAL, Source, Trouble
 
 TICK = 0.1
@@ -132,7 +132,7 @@ class Simulation:
                 troubles.append(Trouble("failed", "simulated", numbers))
                 break
             else:
-                outputs.append(MapOutput(numbers, self.source(keeper, numbers)))
+                outputs.append(TaskOutput(numbers, self.source(keeper, numbers)))
                 self.ran_on[start.host, start.host in group[0].input.place.holders] += len(group)
             if seconds > TIME_SLICE:
                 break
@@ -158,7 +158,7 @@ class Simulation:
         fed += feed.sources
         if feed.last:
             numbers = array("q", b"".join(source.data for source in fed))
-            self.reply(self.delay() * 3, host, feed.attempt, [MapOutput((), self.source(LOCAL, numbers))], [])
+            self.reply(self.delay() * 3, host, feed.attempt, [TaskOutput((), self.source(LOCAL, numbers))], [])
 
     def on_Stop(self, stop):
         self.mapping[stop.host].pop(stop.attempt, None)

@@ -5,8 +5,8 @@ import pytest
 from simulation import Faults, Simulation
 
 from pmux.dispatcher.instructions import Policy
+from pmux.dispatcher.outlet import MOST_UNPRINTED
 from pmux.dispatcher.pieces import cut
-from pmux.dispatcher.scheduler import MOST_UNPRINTED
 from pmux.plan.model import Plan
 from pmux.worker.protocol import LOCAL, Input, Place
 from pmux.worker.steps import Intake, Program
@@ -37,9 +37,9 @@ def each_piece_is_in_one_place(simulation):
         return
     running = [n for number, a in scheduler._running.items() if (a.twin or 0) < number for n in a.numbers]
     queued = [n for n in range(len(simulation.pieces)) if scheduler._queues.queue_of(n)]
-    held = [n for output in scheduler._sequencer._held.values() for n in output.pieces]
+    held = [n for output in scheduler.outlet.maps._held.values() for n in output.pieces]
     assert len({*running, *queued, *held}) == len(running) + len(queued) + len(held)
-    assert len(running) + len(queued) + len(held) + scheduler._sequencer.head == len(simulation.pieces)
+    assert len(running) + len(queued) + len(held) + scheduler.outlet.maps.head == len(simulation.pieces)
     assert scheduler._queues.waiting == len(queued)
 
 

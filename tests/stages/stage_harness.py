@@ -59,9 +59,9 @@ class Task:
         self.locale = locale
         self.surroundings = Surroundings(input_bytes, scratch or tempfile.gettempdir(), continues, self._run_real)
 
-    def _run_real(self, step: Command, block: bytes) -> bytes:
-        self.declined.append(block)
-        return real(step.script, block, self.locale)
+    def _run_real(self, step: Command, text: Iterator[bytes]) -> Iterator[bytes]:
+        self.declined.append(b"".join(text))
+        yield real(step.script, self.declined[-1], self.locale)
 
     def stream(self, data: bytes, *steps: Step) -> Iterator[Any]:
         stream: Iterator[Any] = chopped(data)

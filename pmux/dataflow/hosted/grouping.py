@@ -113,7 +113,7 @@ class Merger:
         self._counted.write(content)
 
     def _merge_counted(self, file: IO[bytes]) -> None:
-        surroundings = Surroundings(file.tell(), tempfile.gettempdir(), False, lambda command, block: b"")
+        surroundings = Surroundings(file.tell(), tempfile.gettempdir(), False, lambda command, text: iter(()))
         file.seek(0)
         stream = iter(partial(file.read, BLOCK_SIZE), b"")
         merged = merge_counts(MergeCounts(as_records=CountKeys()), surroundings, stream)

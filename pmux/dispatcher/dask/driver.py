@@ -43,7 +43,8 @@ class DaskDriver(Driver):
     ) -> None:
         self._lanes = plan_lanes(fleet, pieces, policy.sticky)
         self._relays = policy.relay
-        policy = policy._replace(hosts=tuple(self._lanes), relay=True)  # pmux's workers open no ports of their own
+        # pmux's workers open no ports of their own, and tasks that waited for a reader could hold all the threads.
+        policy = policy._replace(hosts=tuple(self._lanes), relay=True, room=0)
         super().__init__(pool, plan, pieces, policy, cache)
         self._window = Window(plan, pieces, policy, pool.attempts, lambda ips: bool(fleet.usable(ips)))
         self._scheduler = self._window

@@ -47,6 +47,7 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
     if keys & {"T", "label"}:  # -T pads to the width of the file's size
         return traits
     traits = traits._replace(name_use="label" if may_print_names else "none")
+    traits = traits._replace(finds_lines=as_text and not keys & (CONTEXT | {"b", "z"}))
     if not keys & (CONTEXT | {"q", "z"}):
         traits = traits._replace(many_names=() if prints_names else ("-h",))
         traits = traits._replace(ends_lines=not ("Z" in keys and keys & set("lL")))

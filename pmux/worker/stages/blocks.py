@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from itertools import chain as concatenated
 from typing import Callable
 
 from ..steps import Command, EndLine
-from ..stream import BLOCK_SIZE, Chunk, Stream, Surroundings, gathered, whole_lines
+from ..stream import BLOCK_SIZE, Chunk, LongLine, Stream, Surroundings, gathered, whole_lines
 
 LARGEST_REAL_BLOCK = 16 * BLOCK_SIZE
 
@@ -23,9 +24,9 @@ def end_line(_step: EndLine, _surroundings: Surroundings, stream: Stream) -> Str
         yield b"\n"
 
 
-def blocks(stream: Stream) -> Stream:
+def blocks(stream: Stream, bounded: bool = False) -> Stream:
     """The stream in blocks of a useful size, each of whole lines that all end in a newline."""
-    for block in whole_lines(gathered(stream)):
+    for block in whole_lines(gathered(stream), bounded):
         yield block + b"\n" if isinstance(block, bytes) and not block.endswith(b"\n") else block
 
 
@@ -54,19 +55,20 @@ def is_utf8(block: Chunk) -> bool:
 
 def filter_blocks(builtin: BlockFilter, command: Command, surroundings: Surroundings, stream: Stream) -> Stream:
     """Run a command that treats each line alone and ends every line that it prints."""
-    source = blocks(stream)
-    extra = 0  # grows while blocks are declined, so that a process is started for more text each time
-    for block in source:
-        output = builtin(block)
-        if output is None:
-            held = [bytes(block)]
-            size = 0
-            while size < extra and (following := next(source, None)) is not None:
-                held.append(bytes(following))
-                size += len(held[-1])
-            output = surroundings.run_real(command, b"".join(held))
-            extra = min(2 * extra + BLOCK_SIZE, LARGEST_REAL_BLOCK)
-        else:
-            extra = 0
-        if output:
-            yield output
+    declined: list[bytes] = []
+    size = extra = 0  # `extra` grows while blocks are declined, so that a process is started for more text each time
+    try:
+        for block in blocks(stream, bounded=True):
+            if not declined and (output := builtin(block)) is not None:
+                extra = 0
+                yield from filter(None, [output])
+                continue
+            size += len(bytes(block)) if declined else 0
+            declined.append(bytes(block))
+            if size >= extra:
+                yield from gathered(surroundings.run_real(command, declined))
+                declined, size, extra = [], 0, min(2 * extra + BLOCK_SIZE, LARGEST_REAL_BLOCK)
+    except LongLine as long:
+        yield from surroundings.run_real(command, concatenated(declined, long.rest))
+    else:
+        yield from surroundings.run_real(command, declined) if declined else ()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 
@@ -120,7 +121,7 @@ def _run_on_file(command: Command, path: str, surroundings: Surroundings) -> Non
     from shlex import quote
 
     script = f"exec <{quote(path)} >{quote(path)}.new; {command.script}"
-    surroundings.run_real(command._replace(script=script, argv=()), b"")
+    deque(surroundings.run_real(command._replace(script=script, argv=()), ()), maxlen=0)
     os.replace(f"{path}.new", path)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from ..alphabets import is_common
 from ..fast import libraries
 from ..steps import Command, Grep, NonEmpty
-from ..stream import BLOCK_SIZE, Chunk, Stream, Surroundings
+from ..stream import BLOCK_SIZE, Chunk, LongLine, Stream, Surroundings
 from . import Stage, sizes
 from .blocks import blocks, filter_blocks, is_ascii, is_utf8, join_lines, split_lines
 from .literals import Finder
@@ -15,7 +15,6 @@ from .literals import Finder
 _RARE = 800  # bytes between matching lines, at which a Python loop over them costs what numpy does
 _RARE_FOR_REGEX = 500
 _REPAYS_POLARS = BLOCK_SIZE // 4  # a smaller block suggests that few lines got past the required literal
-_TOO_LONG_FOR_POLARS = 64 * BLOCK_SIZE  # it makes several copies
 
 
 def grep_stage(step: Grep, command: Command, surroundings: Surroundings) -> Stage | None:
@@ -88,17 +87,20 @@ class _RegexSearch:
         return None if self._finder.may_misfold(text) else self._finder.lines(text, self._step.invert, _RARE_FOR_REGEX)
 
     def _sift(self, stream: Stream) -> Stream:
-        for text in map(bytes, blocks(stream)):
-            candidates = self._by_literals(text)
-            self._is_sifted = candidates is not None
-            yield text if candidates is None else candidates
+        try:
+            for text in map(bytes, blocks(stream, bounded=True)):
+                candidates = self._by_literals(text)
+                self._is_sifted = candidates is not None
+                yield text if candidates is None else candidates
+        except LongLine as long:
+            yield from long.rest
 
     def _select(self, block: Chunk) -> bytes | None:
         step, text = self._step, bytes(block)
         if step.sufficient and (lines := self._by_literals(text)) is not None:
             return lines
         is_little = len(text) < _REPAYS_POLARS or (self._is_sifted and not step.only_matching)
-        if len(text) > _TOO_LONG_FOR_POLARS or (is_little and not libraries.is_loaded("polars")):
+        if is_little and not libraries.is_loaded("polars"):
             return None
         # Rust folds case by Unicode's rules, whatever the locale.
         if (step.ascii_only and not text.isascii()) or self._finder.may_misfold(text, b"isk"):
