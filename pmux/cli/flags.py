@@ -36,7 +36,7 @@ def command_flags() -> list[Flag]:
         flag("--separator", "A line's key ends here (default: a tab).", "TEXT"),
         flag("--sort", "Give each reducer its lines sorted by key."),
         flag("--split", "The mapper treats each line alone: cut files this small.", "SIZE", type=SIZE),
-        flag("--raw", "Do not decompress gzip, bzip2, xz and zstd files."),
+        flag("--raw", "Do not decompress compressed files."),
     ]
 
 
