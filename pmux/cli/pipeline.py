@@ -59,7 +59,8 @@ def _run_pipelines(values: Values) -> None:
         raise click.UsageError("name at least one SPEC file")
     warn = Console(values).warning
     options = options_from({"retries": DEFAULT_TRIES - 1} | values)
-    runner = Runner(values["repos"], read_specs(values["files"]), options, open_job, warn, ended)
+    specs = read_specs(values["files"])
+    runner = Runner(values["repos"], specs, options, open_job, warn, ended, isolated=not values.get("in_turn"))
     if values.get("watch"):
         runner.watch(values.get("every", 1.0), values.get("reprocess", False))
     runner.run(values.get("reprocess", False))
@@ -97,6 +98,7 @@ command = Command(
         Flag(
             "Pipelines", "--file ship_files", "Copy to every host; a change to it reprocesses.", "PATH", multiple=True
         ),
+        Flag("Pipelines", "--in-turn", "Do not isolate datums: run one at a time on each host."),
         Flag("Pipelines", "--json", "Print the log as JSON Lines."),
         Flag("Failure", "--retries", "For specs with no datum_tries (default: 2).", "N", type=int),
         Flag("Failure", "--timeout", "For specs with no datum_timeout.", "SECONDS", type=DURATION),

@@ -62,6 +62,10 @@ def datums_of(spec: Spec, repos: Mapping[str, Snapshot], transform_digest: str) 
     ]
 
 
+def unmatched(spec: Spec, repos: Mapping[str, Snapshot]) -> list[Pfs]:
+    return [pfs for pfs in dict.fromkeys(leaves(spec.input)) if not next(_matches(pfs, repos[pfs.repo]), None)]
+
+
 def _matches(pfs: Pfs, repo: Snapshot) -> Iterator[Match]:
     entries = repo.entries
     if pfs.glob.regex is None:

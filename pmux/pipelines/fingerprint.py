@@ -2,29 +2,25 @@
 
 import json
 import os
-import re
-from collections.abc import Iterator, Sequence
 
 from pmux.engine.environment import job_locale, passed_variables, shipments
 from pmux.engine.options import Options
-from pmux.pipelines.spec import Spec
+from pmux.pipelines.spec import Spec, leaves
 from pmux.pipelines.trees import blocks_of, digest_of, digest_of_words
+from pmux.pipelines.words import files_named, mentions_of
+from pmux.worker.dependencies import content_mark, digest
 
-_INTERPRETER = re.compile(r"(ba|da|k|z)?sh|python[\d.]*|perl|ruby|node|php|Rscript|[gm]?awk")
+# Results from before datums were kept apart may be wrong, and their keys lack this.
+_EDITION = "apart"
 
 
 def transform_digest(spec: Spec, options: Options) -> str:
     cmd, stdin, env, accepted = spec.transform
-    files = [(name, path) for name, path, _ in shipments(options.ship_files)]
-    files += ((path, path) for path in _programs(cmd) if os.path.isfile(path) and os.access(path, os.R_OK))
     variables = {"LC_ALL": job_locale(), **passed_variables(options.env), **env}
-    contents = [(name, digest_of(blocks_of(path))) for name, path in files]
-    return digest_of_words([json.dumps([cmd, stdin, variables, sorted(accepted), spec.salt, contents], sort_keys=True)])
-
-
-def _programs(cmd: Sequence[str]) -> Iterator[str]:
-    """The user's own program or script, which Pachyderm would have in the image."""
-    if _INTERPRETER.fullmatch(os.path.basename(cmd[0])):
-        yield next((word for word in cmd[1:] if not word.startswith("-")), "")
-    elif "/" in cmd[0] and not cmd[0].startswith(("/bin/", "/usr/bin/")):
-        yield cmd[0]
+    given = {"PFS", "PWD", *(pfs.name for pfs in leaves(spec.input))}
+    environment = {name: value for name, value in {**os.environ, **variables}.items() if name not in given}
+    contents = [(name, digest_of(blocks_of(path))) for name, path, _ in shipments(options.ship_files)]
+    contents += ((path, content_mark(path)) for path in files_named(spec.transform, {**environment, "PWD": "."}))
+    inherited = digest((), set(mentions_of(spec.transform).variables) - {"PATH"}, environment)
+    parts = [cmd, stdin, variables, sorted(accepted), spec.salt, contents, inherited]
+    return digest_of_words([_EDITION, json.dumps(parts, sort_keys=True)])

@@ -13,6 +13,7 @@ _DIFFERENCES = re.compile(r"(\\.|\[[^]]+\])|((?<=[^/*])\*{2,}|\*{2,}(?=[^/*]))|(
 
 
 class Glob(NamedTuple):
+    text: str
     regex: re.Pattern[str] | None  # None for the whole repo
     takes_files: bool = True
     takes_folders: bool = True
@@ -25,7 +26,7 @@ class Glob(NamedTuple):
         if ".." in names or len(text) > LONGEST:
             raise ValueError(f"a glob cannot have .. in it, or more than {LONGEST} characters")
         if not names:
-            return cls(None)
+            return cls(text, None)
         pattern = _DIFFERENCES.sub(lambda match: match[1] or ("{*,*/**/*}" if match[2] else "@("), "/".join(names))
         try:
             regex = re.compile("|".join(glob.translate(pattern, flags=_FLAGS)[0]))
@@ -33,7 +34,7 @@ class Glob(NamedTuple):
             raise ValueError(f"it is too intricate: {error}") from None
         folders_only = text.endswith("/")
         depth = math.inf if "**" in text else len(names)
-        return cls(regex, not folders_only, folders_only or not names[-1].endswith("**"), depth)
+        return cls(text, regex, not folders_only, folders_only or not names[-1].endswith("**"), depth)
 
     def may_enter(self, folder: str) -> bool:
         return folder.count("/") + 1 < self.depth

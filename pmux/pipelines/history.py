@@ -27,6 +27,7 @@ class Run:
     processed: int = 0
     skipped: int = 0
     inputs: dict[str, str] = dataclasses.field(default_factory=dict)  # each repo's version
+    globs: list[str] = dataclasses.field(default_factory=list)  # each as REPO:GLOB
     output: str = ""  # the version that it made or confirmed
     job: str = ""  # for --show-joblog; empty if no datum ran
     error: str = ""
@@ -43,6 +44,13 @@ def save(state: State, run: Run) -> None:
     row = [run.id, run.pipeline, run.state, json.dumps(dataclasses.asdict(run))]
     run.id = database.execute("REPLACE INTO runs VALUES (?, ?, ?, ?)", row).lastrowid
     database.commit()
+
+
+def last_globs(state: State, pipeline: str) -> list[str]:
+    """Those of the run that made or confirmed its output."""
+    query = "SELECT details FROM runs WHERE pipeline = ? AND state = 'ok' ORDER BY id DESC LIMIT 1"
+    row = state.database.execute(query, [pipeline]).fetchone()
+    return Run(**json.loads(row[0])).globs if row else []
 
 
 def close_abandoned(state: State) -> None:

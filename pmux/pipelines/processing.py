@@ -4,22 +4,23 @@ import contextlib
 import os
 import re
 import shlex
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 from pmux.engine.job import Job
 from pmux.engine.messages import shown
 from pmux.engine.options import Options
 from pmux.errors import PmuxError, TaskFailed, UsageError
 from pmux.pipelines.datums import Datum
+from pmux.pipelines.recipes import lay_out
 from pmux.pipelines.results import Results
-from pmux.pipelines.scripts import command_script
 from pmux.pipelines.spec import Spec
 from pmux.pipelines.staging import stage
-from pmux.pipelines.trees import remove, write_new
+from pmux.pipelines.trees import remove
 from pmux.plan.model import Plan
 from pmux.storage.hosts import expand_hosts
+from pmux.worker.datum_server import Recipe
 from pmux.worker.protocol import LOCAL, Place
-from pmux.worker.steps import INPUT, Command, Intake, Program
+from pmux.worker.steps import INPUT, Command, Intake, Program, RaiseReported
 
 _WAVE = 2048  # datums laid out at once, for each host
 _PLAIN_PATH = re.compile(r"[\w/.+@-]+")
@@ -41,44 +42,51 @@ def options_for(spec: Spec, options: Options) -> Options:
         hosts=tuple(hosts),
         jobs=jobs,
         retries=spec.tries - 1 if spec.tries else options.retries,
-        timeout=spec.timeout or options.timeout,
+        # These two are in the recipe: waiting for a turn is not timed, and a task finds its slot by $TMPDIR.
+        timeout=0.0,
+        env=tuple(setting for setting in options.env if setting.partition("=")[0] != "TMPDIR"),
         unordered=True,
     )
 
 
 def process(
-    job: Job, spec: Spec, datums: Sequence[Datum], variables: Mapping[str, str], work: str, results: Results
+    job: Job, spec: Spec, datums: Sequence[Datum], recipe: Recipe, work: str, results: Results
 ) -> Generator[Datum, None, None]:
     """Yields each datum once its output is kept. `work` is an empty folder that every host sees."""
     work = _plain_path(work, job)
-    command_path = f"{work}/command.sh"
-    write_new(command_path, [os.fsencode(command_script(spec, variables))], 0o600)
+    lay_out(recipe, work)
     hosts = tuple(job.options.hosts) or (LOCAL,)
-    # As a file of the hosts' own, a script is opened by its path and reported under the datum's name.
+    # As a file of the hosts' own, an order is opened by its path and reported under the datum's name.
     place = Place(hosts, ("",) * len(hosts), shared=False)
     size = _WAVE * len(hosts)
+    told: set[str] = set()
     for start in range(0, len(datums), size):
         wave, folder = datums[start : start + size], f"{work}/{start}"
         os.mkdir(folder)
-        pieces = list(stage(wave, folder, command_path, place))
-        with _explaining(wave, job), contextlib.closing(job.run_pieces(_plan(spec), pieces)) as finished:
+        pieces = list(stage(wave, folder, place))
+        with _explaining(wave, job), contextlib.closing(job.run_pieces(_plan(spec, work), pieces)) as finished:
             for blocks, piece, _ in finished:
                 assert piece
-                attempt = b"".join(blocks).partition(b"\n")[0].decode(errors="replace")
+                attempt, _, why_shared = b"".join(blocks).decode().rstrip("\n").partition(" ")
+                if why_shared and why_shared not in told:
+                    told.add(why_shared)
+                    job.warn(f"{spec.name}: datums cannot be isolated, and run one at a time, on {why_shared}")
                 _keep(wave[piece.number], folder, attempt, results)
                 yield wave[piece.number]
         remove(folder)
 
 
-def _plan(spec: Spec) -> Plan:
+def _plan(spec: Spec, work: str) -> Plan:
     text = shlex.join(spec.transform.cmd)
-    command = Command(shown(text[:200]), 'exec sh "$PMUX_INPUT"', ("sh", INPUT), spec.transform.accepted | {0})
-    program = Program(Intake(naming="stored", content="raw"), (command,))
+    client = ("sh", f"{work}/client", work)
+    script = f'exec {shlex.join(client)} "$PMUX_INPUT"'
+    command = Command(shown(text[:200]), script, (*client, INPUT), spec.transform.accepted | {0})
+    program = Program(Intake(naming="stored", content="raw"), (command, RaiseReported()))
     return Plan(program, explanation=(f"{spec.name}: `{command.text}` runs once for each new or changed datum",))
 
 
 def _plain_path(work: str, job: Job) -> str:
-    """It takes the place of /pfs in users' scripts, where it must not need quoting."""
+    """It may take the place of /pfs in users' scripts, where it must not need quoting."""
     if _PLAIN_PATH.fullmatch(work):
         return work
     rule = "may have only letters, digits and / . _ + @ -"
@@ -95,8 +103,6 @@ def _keep(datum: Datum, folder: str, attempt: str, results: Results) -> None:
     copied_late = not attempt.isdecimal()
     if copied_late and datum.has_changed():
         raise InputChanged(datum)
-    if not re.fullmatch(r"\d+(\.\w+)?", attempt):  # accept_return_code has let the script's own failure pass
-        raise PmuxError(f"{shown(datum.label)}: it could not be copied for the command")
     try:
         results.keep(datum.key, f"{folder}/{attempt}/out")
     except PmuxError as error:

@@ -30,6 +30,7 @@ class Runner:
         open_job: OpenJob,
         warn: Callable[[str], None],
         ended: Callable[[history.Run], None],
+        isolated: bool = True,
     ) -> None:
         options.check()
         self._top = os.path.abspath(repos)
@@ -38,6 +39,7 @@ class Runner:
         self._open_job = open_job
         self._warn = warn
         self._ended = ended
+        self._isolated = isolated
         made = {spec.name for spec in specs}
         self._sources = list(dict.fromkeys(repo for spec in specs for repo in spec.repos if repo not in made))
         self._stale = made  # the pipelines that have yet to see the last change to their inputs
@@ -54,7 +56,8 @@ class Runner:
         errors: list[PmuxError] = []
         with state.writing(self._top, lambda: self._warn(f"waiting for another run in {shown(self._top)}")) as stored:
             history.close_abandoned(stored)
-            context = Context(stored, Repos(self._top, stored), self._options, self._open_job, self._warn)
+            repos = Repos(self._top, stored)
+            context = Context(stored, repos, self._options, self._open_job, self._warn, self._isolated)
             for spec in self._specs:
                 if spec.name not in self._stale or (self._failed | self._stale).intersection(spec.repos):
                     continue

@@ -36,6 +36,10 @@ class Pfs(NamedTuple):
     repo: str
     glob: Glob
 
+    @property
+    def label(self) -> str:
+        return f"{self.repo}:{self.glob.text}"
+
 
 class Combination(NamedTuple):
     kind: Literal["cross", "union"]

@@ -1,13 +1,13 @@
-"""Laying out datums for the engine: a script for each, and a private copy of the files of small ones."""
+"""Laying out datums for the engine: an order for each, and a private copy of the files of small ones."""
 
 import os
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from pmux.pipelines.datums import Datum, Match
-from pmux.pipelines.scripts import datum_script
 from pmux.pipelines.snapshots import FOLDER
 from pmux.pipelines.trees import blocks_of, digest_of, write_new
+from pmux.worker.datum_server import Order, encoded
 from pmux.worker.protocol import Input, Piece, Place
 
 # Past this, a task does better to start `cp` itself: copies are then made in parallel, and only when needed.
@@ -15,13 +15,13 @@ _SMALL = 128 << 10
 _ENTRY_COST = 4096
 
 
-def stage(datums: Sequence[Datum], work: str, command_path: str, place: Place) -> Iterator[Piece]:
+def stage(datums: Sequence[Datum], work: str, place: Place) -> Iterator[Piece]:
     for number, datum in enumerate(datums):
         folder = f"{work}/{number}"
         is_ready = _is_small(datum) and _copy(datum, folder)
-        script = os.fsencode(datum_script(datum, folder, is_ready, command_path))
-        write_new(f"{folder}.sh", [script], 0o600)
-        yield Piece(number, Input(datum.label, f"{folder}.sh", len(script), place=place), 0, len(script))
+        order = encoded(Order(folder, is_ready, [(match.name, match.source, match.seen_as) for match in datum.matches]))
+        write_new(f"{folder}.order", [order], 0o600)
+        yield Piece(number, Input(datum.label, f"{folder}.order", len(order), place=place), 0, len(order))
 
 
 def _is_small(datum: Datum) -> bool:

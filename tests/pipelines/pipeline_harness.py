@@ -13,7 +13,11 @@ def pfs(repo="in", glob="/*", **more):
 
 
 def spec(name, script, input=None, transform=None, **more):
-    """Write a spec that runs a bash script, and return its file's name."""
+    """Write a spec that runs a bash script, and return its file's name.
+
+    `HERE` in the script becomes the full path of the working folder, by which datums can leave marks in it.
+    """
+    script = script.replace("HERE", os.getcwd())
     fields = {
         "pipeline": {"name": name},
         "input": input or pfs(),

@@ -136,12 +136,14 @@ def test_deep_folders(glob):
         shell("rm -rf repos")
 
 
-def test_the_text_of_a_spec_reaches_the_command_as_it_is():
+@pytest.mark.parametrize("options", [[], ["--in-turn"]])
+def test_the_text_of_a_spec_reaches_the_command_as_it_is(options):
     write({"repos/my-data/a": ""})
     odd = "$HOME `id` \\n 'é…ā' \"\nEND\n/mnt/pfs/x ./pfs /pfs2 $X/pfs " + "y" * 200_000
     program = "import os, sys; e = os.environ; print(e['a.b'], e['my-data'], e['O'], *sys.argv[1:], sys.stdin.read())"
     cmd = ["bash", "-c", '"$@" | sed "s|$PFS|@|g" >/pfs/out/seen', "-", "python3", "-c", program, "a b", "-o/pfs/out"]
-    run(spec("p", odd, pfs("my-data"), {"cmd": cmd, "env": {"a.b": "'$1", "O": "/pfs/out"}}))
+    run(spec("p", odd, pfs("my-data"), {"cmd": cmd, "env": {"a.b": "'$1", "O": "/pfs/out"}}), *options)
+    odd = odd if options else odd.replace("/pfs", "@")
     assert repo("p") == {"seen": f"'$1 @/my-data/a @/out a b -o@/out {odd}\n\n"}
 
 
@@ -152,13 +154,15 @@ def test_a_spec_is_utf_8_in_any_locale():
 
 
 @SIZES
-def test_links_modes_and_empty_folders_in_the_output(text):
+@pytest.mark.parametrize(("link", "options"), [("ln -s $PWD/", []), ("ln ", ["--in-turn"])])
+def test_links_modes_and_empty_folders_in_the_output(text, link, options):
     write({"repos/in/a": text, "outside": text})
-    job = spec("p", "ln outside /pfs/out/hard; cd /pfs/out; ln -s $in soft; mkdir empty; install -m 700 $in own")
-    run(job)
+    write({"work": f"{link}outside $PFS/out/hard; cd $PFS/out; ln -s $in soft; mkdir empty; install -m 700 $in own"})
+    job = spec("p", "", transform={"cmd": ["bash", "work"]})
+    run(job, *options)
     write({"outside": "changed"})
     os.unlink("repos/p")
-    run(job)
+    run(job, *options)
     assert repo("p") == {"soft": text, "hard": text, "own": text} and last_counts("p") == (0, 1)
     assert not os.path.islink("repos/p/soft") and os.path.isdir("repos/p/empty")
     assert os.stat("repos/p/own").st_mode & 0o777 == 0o700
@@ -170,7 +174,7 @@ def test_an_empty_input_gives_an_empty_output_and_frees_the_space():
     run(job)
     assert repo("p") == {"all": LARGE * 2 + "y"}
     shell("rm repos/in/*")
-    run(job)
+    assert "matches nothing" in fails(0, job)
     assert repo("p") == {} and os.listdir("repos/.pmux/large") == []
 
 
@@ -184,8 +188,8 @@ def test_what_a_command_prints_is_its_log():
 
 def test_parallelism_is_obeyed():
     write({f"repos/in/{number}": "" for number in range(5)})
-    run(spec("one", "mkdir busy && sleep 0.05 && rmdir busy", parallelism_spec={"constant": 1}, datum_tries=1))
-    meeting = "echo >>here; until [ $(wc -l <here) = 5 ]; do sleep 0.02; done"
+    run(spec("one", "cd HERE; mkdir busy && sleep 0.05 && rmdir busy", parallelism_spec={"constant": 1}, datum_tries=1))
+    meeting = "cd HERE; echo >>here; until [ $(wc -l <here) = 5 ]; do sleep 0.02; done"
     run(spec("five", meeting, parallelism_spec={"constant": 5}))
     assert len(lines("here")) == 5
 

@@ -46,7 +46,7 @@ def test_a_failure_keeps_the_last_version_and_the_finished_datums():
 
 def test_each_try_starts_afresh():
     write({"repos/in/a": "1"})
-    script = "echo >>tries; cat $in >>/pfs/out/a; echo spoilt >$in; [ $(wc -l <tries) = 4 ]"
+    script = "cd HERE; echo >>tries; cat $in >>/pfs/out/a; echo spoilt >$in; [ $(wc -l <tries) = 4 ]"
     fails(1, spec("p", script))
     assert len(lines("tries")) == 3
     os.unlink("tries")
@@ -65,20 +65,20 @@ def test_accepted_statuses_timeouts_and_missing_programs():
 
 def test_an_input_that_changes_under_the_run_is_not_remembered_wrongly():
     write({"repos/in/a": "1", "repos/in/b": "x" * 200_000})
-    script = "[ -e done ] || { touch done; printf y >repos/in/b; }; head -c1 $in >/pfs/out/${in##*/}"
+    script = "cd HERE; [ -e done ] || { touch done; printf y >repos/in/b; }; head -c1 $in >/pfs/out/${in##*/}"
     job = spec("p", script, parallelism_spec={"constant": 1})
     run(job)
     assert repo("p") == {"a": "1", "b": "y"}
     write({"repos/in/b": "x" * 200_000})
     run(job)
     assert repo("p") == {"a": "1", "b": "x"}
-    assert "in/b keeps changing" in fails(1, spec("p", "echo >>repos/in/b", pfs(glob="/b")))
+    assert "in/b keeps changing" in fails(1, spec("p", "echo >>HERE/repos/in/b", pfs(glob="/b")))
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_is_resumed(number):
     write({"repos/in/a": "1", "repos/in/b": "2"})
-    job = spec("p", f"{COPY}; if grep -q 4 $in && [ ! -e go ]; then sleep 100; fi")
+    job = spec("p", f"{COPY}; if grep -q 4 $in && [ ! -e HERE/go ]; then sleep 100; fi")
     run(job)
     write({"repos/in/a": "3", "repos/in/b": "4"})
     with running(job) as process:
@@ -87,7 +87,7 @@ def test_a_killed_run_is_resumed(number):
         process.wait()
     assert repo("p") == {"a": "1", "b": "2"}
     eventually(lambda: log()[-1]["state"] == "interrupted")
-    write({"go": ""})
+    os.mkdir("go")
     run(job)
     assert repo("p") == {"a": "3", "b": "4"} and last_counts("p") == (1, 1)
 
@@ -115,7 +115,7 @@ def test_a_kill_at_any_moment_leaves_a_whole_version():
 def test_runs_at_once_process_each_datum_once():
     files = {str(number): str(number) for number in range(20)}
     write({f"repos/in/{name}": text for name, text in files.items()})
-    job = spec("p", f"echo >>runs; {COPY}")
+    job = spec("p", f"echo >>HERE/runs; {COPY}")
     processes = [start(job) for _ in range(3)]
     assert [process.wait() for process in processes] == [0, 0, 0]
     assert repo("p") == files and len(lines("runs")) == 20
@@ -125,7 +125,7 @@ def test_runs_at_once_process_each_datum_once():
 def test_only_repos_that_pmux_made_are_replaced(making):
     write({"repos/in/a": "mine\n"})
     shell(making)
-    assert "was not made by pmux" in fails(1, spec("p", "touch ran"))
+    assert "was not made by pmux" in fails(1, spec("p", "touch HERE/ran"))
     assert repo("p") == {"a": "mine\n"} and not os.path.exists("ran")
 
 
