@@ -21,9 +21,10 @@ from .programs import SYSTEM_PATH, find_program
 from .sessions import members
 
 # Its arguments are the job's folder and a datum's file. Its parent is the slot, whose folder holds $TMPDIR.
+# Without -B, hosts would rename the same .pyc files at once, which can deadlock GlusterFS.
 # Opening a FIFO both ways never blocks, so a server that has died shows as the end of the answers.
 CLIENT = """slot=${TMPDIR%/*}
-[ -p "$slot/answers" ] || "/proc/$PPID/exe" -I -S "$1/code" "$1" "$slot" </dev/null >&2 || kill -KILL $PPID $$
+[ -p "$slot/answers" ] || "/proc/$PPID/exe" -IBS "$1/code" "$1" "$slot" </dev/null >&2 || kill -KILL $PPID $$
 exec 3<>"$slot/answers" <"$slot/answers" 3<>"$slot/requests"
 echo "$$ $2" >&3
 read -r status answer || kill -KILL $PPID $$
