@@ -53,7 +53,7 @@ class Overlay:
         self._layer = ""
         self._choice = "", ""
         self._folders: list[str] = []  # of the upper layer, before anything was written
-        self._pristine: object = None
+        self._pristine: dict[str, object] = {}
 
     def mount(self, places: Sequence[str]) -> None:
         """What is written goes in the first of `places` whose file system can hold it."""
@@ -104,15 +104,20 @@ class Overlay:
                 _hide(copy)
         self._folders = [folder for folder, _, _ in os.walk(upper)]
 
-    def _state(self) -> object:
+    def _state(self) -> dict[str, object]:
         try:
             found = [(entry.path, entry.stat(follow_symlinks=False)) for f in self._folders for entry in os.scandir(f)]
         except OSError:
-            return None
+            return {"": "unreadable"}
         return {path: (facts.st_ino, facts.st_mode, facts.st_size, facts.st_mtime_ns) for path, facts in found}
 
     def reset(self) -> None:
-        """Most commands leave nothing behind, and then it costs one listing."""
+        """Most commands leave nothing behind, or only new files, whose removal costs less than mounting afresh."""
+        if (state := self._state()) == self._pristine:
+            return
+        with contextlib.suppress(OSError):
+            for path in state.keys() - self._pristine.keys():
+                os.unlink(self._target + path.removeprefix(self._folders[0]))
         if self._state() != self._pristine:
             linux.unmount(self._target)
             remove_tree(self._layer)
