@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ctypes.util
+import logging
 import os
 import socket
 import warnings
@@ -57,6 +58,8 @@ class Client:
                 bastion.result().abort()
         # A job may end amid a handshake, whose next step asyncssh has then wrapped in a task but not begun.
         warnings.filterwarnings("ignore", r"coroutine '\w*(SSH|Auth|Kex)\w*\.", RuntimeWarning)
+        # And a proxy command may outlive the loop that would hear of its end.
+        logging.getLogger("asyncio").addFilter(lambda record: "that handles pid" not in str(record.msg))
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
             task.cancel()

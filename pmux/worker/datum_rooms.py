@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Callable
 
 from . import linux
-from .mounts import _unescaped
+from .mounts import unescaped
 from .overlays import Overlay, foreign_paths, is_within
 
 PFS = "/pfs"
@@ -35,7 +35,7 @@ class PrivateRoom:
         stale = [path[5:] for path in written if os.path.dirname(path) == "/tmp" and os.path.isfile(path)]
         linux.own_mounts()
         with open("/proc/self/mountinfo", "rb") as table:
-            mounts = [_unescaped(line.split()[4]) for line in table]
+            mounts = [unescaped(line.split()[4]) for line in table]
         self._overlays = [Overlay(tmp, tmp, [*shared, *mounts], copied[tmp], stale)]
         if here != tmp:
             self._overlays.append(Overlay(here, self._folder, mounts, copied[here], ()))

@@ -14,10 +14,10 @@ def gluster_devices() -> dict[str, int]:
     with open("/proc/self/mountinfo", "rb") as table:
         rows = [line.split() for line in table if b" - fuse.glusterfs " in line]
     rows.sort(key=lambda row: len(row[4]), reverse=True)
-    return {_unescaped(row[4]): os.makedev(*map(int, row[2].split(b":"))) for row in rows}
+    return {unescaped(row[4]): os.makedev(*map(int, row[2].split(b":"))) for row in rows}
 
 
-def _unescaped(point: bytes) -> str:
+def unescaped(point: bytes) -> str:
     first, *rest = point.split(b"\\")
     return os.fsdecode(first + b"".join(bytes([int(part[:3], 8)]) + part[3:] for part in rest))
 

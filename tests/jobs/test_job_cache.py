@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import PMUX, complaint, eventually, pmux, shell, write
-from job_tools import at_gate, finished, gate, lines_in, numbers, open_gate, script, started
+from job_tools import at_gate, finished, gate, lines_in, numbers, script, started
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -91,7 +91,7 @@ def test_an_interrupted_job_resumes(files):
         at_gate()
         first.terminate()
         first.wait()
-    open_gate()
+    os.mkdir("go")  # a new file that the mapper names would make it another mapper
     assert pmux(*job) == shell("cat a b c") == shell("cat seen")
 
 

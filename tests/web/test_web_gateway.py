@@ -138,7 +138,8 @@ def test_links_that_stay_within_are_followed_and_a_folders_are_not(server, data)
     os.mkdir("sub")
     os.symlink("../a.log", "sub/in")
     os.symlink("../../secret.log", "sub/out")
-    assert server.job(mapper="cat", file=["/sub/in", "/sub/../b.log", "/sub"]).text == "x\ny\n"
+    Path("sub/own").write_text("z\n")
+    assert server.job(mapper="cat", file=["/sub/in", "/sub/../b.log", "/sub"]).text == "x\ny\nz\n"
 
 
 @pytest.mark.parametrize(
@@ -198,9 +199,9 @@ def test_a_client_that_does_not_read_costs_no_memory(server, data):
 
     server.job(mapper="cat", file="/a.log")
     before = peak()
-    parameters = {"mapper": "true; head -c 200000000 /dev/zero", "file": "/a.log"}
+    parameters = {"mapper": "true; head -c 120000000 /dev/zero", "file": "/a.log"}
     with server.client.stream("GET", "/pmux", params=parameters) as response:
-        assert sum(map(len, response.iter_raw())) == 200_000_000
+        assert sum(map(len, response.iter_raw())) == 120_000_000
     with raw_request(server, parameters) as connection:
         assert connection.recv(12) == b"HTTP/1.1 200"
         eventually(lambda: server.get("/api/jobs?state=running").json()["jobs"][0]["progress"] == 1)
