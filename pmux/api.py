@@ -7,10 +7,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pmux.engine.job import Job
 from pmux.engine.keywords import FileNames, names_of, options_of
+from pmux.engine.kit import as_bytes, whole_lines
 from pmux.engine.options import Options
-from pmux.engine.writing import write_output
+from pmux.engine.output import write_output
 from pmux.errors import InputsSkipped
-from pmux.worker.stream import as_bytes, whole_lines
 
 Keywords = ParamSpec("Keywords")
 Item = TypeVar("Item")

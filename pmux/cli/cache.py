@@ -5,19 +5,18 @@ from typing import cast
 import click
 
 from pmux.cli import flags
-from pmux.cli.command import Command, Values
+from pmux.cli.command import Subcommand, Values
 from pmux.cli.config import options_from
 from pmux.cli.console import print_lines
 from pmux.engine.session import Session
 from pmux.engine.stats import host_name, human_size
-from pmux.engine.survey import hosts_in_use
 
 
 def run(values: Values) -> int:
     options = options_from(values)
     clears = values["action"] == "clear"
     with Session(options, may_fork=True) as session:
-        hosts = hosts_in_use(session, values.get("files", ()))
+        hosts = session.hosts_in_use(values.get("files", ()))
         call = "clear_cache" if clears else "cache_info"
         replies = session.ask((host, call, (options.cache_folder,)) for host in hosts)
     for host, (value, error) in zip(hosts, replies, strict=True):
@@ -30,7 +29,7 @@ def run(values: Values) -> int:
     return int(any(error for _, error in replies))
 
 
-command = Command(
+command = Subcommand(
     run,
     [
         click.Argument(["action"], type=click.Choice(["info", "clear"])),

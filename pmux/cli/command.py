@@ -10,7 +10,7 @@ Values = dict[str, Any]
 _OPERANDS_FOR_CLICK = 10  # more than an option's value and any other arguments take
 
 
-class Command(click.Command):
+class Subcommand(click.Command):
     """`action` gets the values that were given, over those of the config file, and returns the status."""
 
     def __init__(
@@ -36,11 +36,6 @@ class Command(click.Command):
         if args[cut:]:
             ctx.params["files"] += tuple(args[cut:])
         return rest
-
-    def invoke(self, ctx: click.Context) -> int:
-        from pmux.cli.config import with_defaults
-
-        return self.action(with_defaults(ctx))
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [self.usage]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import click
 
-from pmux.cli.command import Command
+from pmux.cli.command import Subcommand
 from pmux.cli.console import print_lines
-from pmux.cli.main import SUBCOMMANDS, load_command
+from pmux.cli.subcommands import SUBCOMMANDS, load_command
 from pmux.errors import UsageError
 
 _KINDS = {"FILE": "file", "PATH": "file", "TEMPLATE": "file", "DIR": "folder", "ROOT": "folder", "CMD": "program"}
@@ -40,7 +40,7 @@ def print_script(request: str) -> int:
     return 0
 
 
-def _grammar(name: str, command: Command) -> _Grammar:
+def _grammar(name: str, command: Subcommand) -> _Grammar:
     options = [
         _Option([*option.opts, *option.secondary_opts], option.help or "", _kind(option), _choices(option))
         for section in command.sections().values()

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from pmux.cli.command import Values
+from pmux.cli.flags import job_flags
 from pmux.cli.values import statuses
 from pmux.engine.options import Options
 from pmux.errors import PmuxError, UsageError
@@ -44,8 +45,6 @@ def with_defaults(context: click.Context) -> Values:
 def _read(path: str) -> dict[str, Any]:
     import yaml
 
-    from pmux.cli.run import command
-
     try:
         with open(path, "rb") as file:
             # Every value is read as the text it would be on the command line: `010` and `no` are host names too.
@@ -57,7 +56,7 @@ def _read(path: str) -> dict[str, Any]:
         raise UsageError(f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML") from None
     if settings and not isinstance(settings, dict):
         raise UsageError(f"{path}: it must hold lines of the form `option: value`")
-    known = {parameter.name: parameter for parameter in command.params if isinstance(parameter, click.Option)}
+    known = {flag.name: flag for flag in job_flags()}
     switches = {name for name, option in known.items() if option.is_flag}
     named = {}
     for key, value in (settings or {}).items():

@@ -6,12 +6,12 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from pmux.cli.command import Values
-from pmux.dispatcher.events import TaskRecord
 from pmux.engine.job import Job, Reporter
+from pmux.engine.kit import TaskRecord
 from pmux.engine.messages import shown
 from pmux.engine.options import Options
+from pmux.engine.output import write_to
 from pmux.engine.stats import Stats, host_name, human_size
-from pmux.engine.writing import write_to
 from pmux.plan.model import Plan
 
 _BAR_DELAY = 0.5  # a shorter job would only flash it, and tqdm is slow to import

@@ -5,20 +5,20 @@ from collections.abc import Generator, Sequence
 import click
 
 from pmux.cli import flags
-from pmux.cli.command import Command, Values
+from pmux.cli.command import Subcommand, Values
 from pmux.cli.config import input_names, options_from
 from pmux.cli.console import Console
 from pmux.cli.flags import Flag
 from pmux.cli.values import SIZE
-from pmux.dataflow.applying import Application
-from pmux.dataflow.rules import Keyset, Rule
-from pmux.dataflow.tables import Table, as_csv, as_json_lines
 from pmux.engine.job import Job
 from pmux.engine.messages import quoted
+from pmux.engine.output import replace_file
 from pmux.engine.targets import check_targets, chosen_targets
-from pmux.engine.writing import replace_file
 from pmux.errors import InputsSkipped
-from pmux.worker.steps import Reading
+from pmux.plan.steps import Reading
+from pmux.records.application import Application
+from pmux.records.rules import Keyset, Rule
+from pmux.records.tables import Table, as_csv, as_json_lines
 
 
 def run(values: Values) -> int:
@@ -71,7 +71,7 @@ def shared_flags() -> list[Flag]:
 STATUSES = "0 every record was counted; 1 the job failed; 2 wrong usage; 3 --keep-going skipped something."
 _FORMATS = click.Choice(["json", "csv", "tsv"], case_sensitive=False)
 
-command = Command(
+command = Subcommand(
     run,
     [
         Flag("Records", "--key", "Group by this field; user.name leads into nested JSON.", "FIELD", multiple=True),

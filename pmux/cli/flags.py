@@ -173,3 +173,23 @@ def check_companions(values: dict[str, Any]) -> None:
     for name, needed in (("every", "follow"), ("state", "follow"), ("html", "show_joblog")):
         if name in values and not values.get(needed):
             raise click.UsageError(f"--{name} needs --{needed.replace('_', '-')}")
+
+
+def job_flags() -> list[Flag]:
+    """Those of the main command, which are also the keys of the config file."""
+    return [
+        *command_flags(),
+        *input_flags(),
+        *output_flags(),
+        *follow_flags(),
+        *engine_flags(),
+        Flag("Reports", "--explain", "Print the plan, and run nothing."),
+        Flag("Reports", "--status", "Print each host's cores, Python and libraries."),
+        Flag("Reports", "--lookup", "Print where each FILE is."),
+        Flag("Reports", "--show-joblog", "List the jobs or, given an ID in place of FILE, one job's tasks."),
+        Flag("Reports", "--html", "With --show-joblog ID, save the job's page as FILE.", "FILE"),
+        Flag("Settings", "--version", "Print the version."),
+        Flag("Settings", "--locator-port", "", "PORT", hidden=True),
+        Flag("Settings", "--ipaddr", "", "ADDRESS", hidden=True),
+        Flag("Settings", "--disable-plugins", "", hidden=True),
+    ]

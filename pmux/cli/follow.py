@@ -8,7 +8,7 @@ from pmux.cli.command import Values
 from pmux.cli.console import Console
 from pmux.engine.job import Job
 from pmux.engine.options import Options
-from pmux.engine.writing import replace_file, write_to
+from pmux.engine.output import replace_file, write_to
 from pmux.errors import InputsSkipped
 from pmux.plan.model import Request
 from pmux.streaming.plans import following

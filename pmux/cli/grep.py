@@ -8,16 +8,18 @@ from functools import partial
 import click
 
 from pmux.cli import flags
-from pmux.cli.command import Command, Values
+from pmux.cli.command import Subcommand, Values
 from pmux.cli.config import input_names, options_from
 from pmux.cli.console import Console
+from pmux.engine.kit import has_wildcard
 from pmux.engine.options import Options
+from pmux.engine.output import replace_file
 from pmux.engine.targets import check_targets, chosen_targets
-from pmux.engine.writing import replace_file
 from pmux.errors import PmuxError
-from pmux.plan.grep_call import VALUE_OPTIONS, GrepCall, split_grep_call
+from pmux.plan.grep_call import VALUE_OPTIONS, GrepCall, group_separator, split_grep_call
+from pmux.plan.model import Request
 from pmux.plan.planner import plan_job
-from pmux.worker.listing import has_wildcard
+from pmux.plan.words import join
 
 _LONGEST_PATTERN_ARGUMENT = 100_000
 
@@ -36,7 +38,7 @@ def run(values: Values) -> int:
     names = input_names({**values, "files": call.files})
     with contextlib.ExitStack() as cleanup:
         words, shipped = _with_patterns(call, cleanup)
-        options = _with_selection(call, options_from(values))._replace(grep=words, keep_going=True, ship_files=shipped)
+        options = _compiled(_with_selection(call, options_from(values)), words, shipped)
         if values.get("follow"):
             return _follow(call, options, names, values)
         console = _GrepConsole(values)
@@ -45,7 +47,7 @@ def run(values: Values) -> int:
         job.check_commands()
         found = job.find(names)
         shows_names = len(names) > 1 or found.from_patterns if call.names is None else call.names
-        request = options.request()._replace(grep=(*words, "-H" if shows_names else "-h", *["-l"] * call.quiet))
+        request = _request(options, "-H" if shows_names else "-h", *["-l"] * call.quiet)
         chunks = cleanup.enter_context(contextlib.closing(job.output(found.inputs, partial(plan_job, request))))
         if call.quiet:
             if next(chunks, b""):
@@ -58,6 +60,24 @@ def run(values: Values) -> int:
     return 2 if job.skipped else int(not job.matched)
 
 
+def _compiled(options: Options, words: tuple[str, ...], shipped: tuple[str, ...]) -> Options:
+    return options._replace(
+        mapper=join(("grep", *words)),
+        ship_files=shipped,
+        keep_going=True,
+        subcommand=("grep", *words),
+        vouched=frozenset({"grep"}),
+        typed_names=True,
+        salvages=True,
+        between_files=group_separator(words),
+    )
+
+
+def _request(options: Options, *more: str) -> Request:
+    """With the options that only the inputs settle."""
+    return options.request()._replace(mapper=join((*options.subcommand, *more)))
+
+
 def _follow(call: GrepCall, options: Options, names: list[str], values: Values) -> int:
     from pmux.cli.follow import followed, show
 
@@ -65,7 +85,7 @@ def _follow(call: GrepCall, options: Options, names: list[str], values: Values) 
         return not os.path.isdir(name) if os.path.lexists(name) else not (has_wildcard(name) or ":" in name)
 
     shows_names = len(names) > 1 or not all(map(is_one_file, names)) if call.names is None else call.names
-    request = options.request()._replace(grep=(*(options.grep or ()), "-H" if shows_names else "-h"))
+    request = _request(options, "-H" if shows_names else "-h")
     with followed(options, request, names, values) as (job, news):
         if call.quiet:
             return 0 if next(news, None) else 1
@@ -121,7 +141,7 @@ def _read(path: str) -> bytes:
         raise PmuxError(f"{path}: {error.strerror}") from None
 
 
-class _GrepCommand(Command):
+class _GrepCommand(Subcommand):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ours, greps = self._sort_out(ctx, args)
         rest = super().parse_args(ctx, ours)

@@ -5,16 +5,15 @@ import os
 import click
 
 from pmux.cli import flags
-from pmux.cli.command import Command, Values
+from pmux.cli.command import Subcommand, Values
 from pmux.cli.config import options_from
 from pmux.cli.console import print_lines
-from pmux.engine.installing import install
+from pmux.engine.installer import install
 from pmux.engine.job import Reporter
+from pmux.engine.kit import LOCAL
 from pmux.engine.messages import shown
 from pmux.engine.session import Session
-from pmux.engine.survey import hosts_in_use
 from pmux.errors import UsageError
-from pmux.worker.protocol import LOCAL
 
 
 def run(values: Values) -> int:
@@ -23,7 +22,7 @@ def run(values: Values) -> int:
         raise UsageError(f"--wheels {shown(source)}: not a folder")
     status = 0
     with Session(options_from(values), may_fork=True) as session:
-        hosts = hosts_in_use(session, values.get("files", ()))
+        hosts = session.hosts_in_use(values.get("files", ()))
         if hosts == [LOCAL]:
             raise click.UsageError("no hosts: give --hosts, --dask, or a FILE on a GlusterFS mount")
         for host, state, detail in install(session, hosts, source):
@@ -35,7 +34,7 @@ def run(values: Values) -> int:
     return status
 
 
-command = Command(
+command = Subcommand(
     run,
     [
         flags.Flag("Libraries", "--wheels", "Take them from the wheels in this folder, not a package index.", "DIR"),

@@ -2,39 +2,20 @@
 
 import contextlib
 import gc
-import importlib
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from types import FrameType
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
+from pmux.cli.subcommands import SUBCOMMANDS, load_command
 from pmux.errors import PmuxError
-
-if TYPE_CHECKING:
-    from pmux.cli.command import Command
-
-# Each is the `command` of the module `pmux.cli.NAME`, which is imported only when it is called for.
-SUBCOMMANDS = {
-    "grep": "grep -r across the cluster, compressed files included",
-    "count": "count and sum JSON Lines, CSV or TSV records by key",
-    "rule": "run the rules in a Python file",
-    "pipeline": "run Pachyderm-style pipelines over folders",
-    "serve": "the job viewer, and jobs over HTTP",
-    "install": "put the optional fast libraries on hosts",
-    "cache": "show or clear the cache",
-}
 
 
 class Signalled(BaseException):
     def __init__(self, number: int) -> None:
         self.number = number
-
-
-def load_command(name: str | None) -> "Command":
-    command: Command = importlib.import_module(f"pmux.cli.{name or 'run'}").command
-    return command
 
 
 def main() -> NoReturn:
@@ -67,13 +48,15 @@ def _status_of(arguments: Sequence[str]) -> int:
             return print_script(request)
         import click
 
+        from pmux.cli.config import with_defaults
+
         command = load_command(name)
         gc.freeze()
         gc.enable()
         try:
             program = f"pmux {name}" if name else "pmux"
             with command.make_context(program, list(arguments[1:] if name else arguments)) as context:
-                return int(command.invoke(context) or 0)
+                return int(command.action(with_defaults(context)) or 0)
         except click.exceptions.Exit as ending:
             return ending.exit_code
         except click.Abort:

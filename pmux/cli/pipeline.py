@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 import click
 
 from pmux.cli import flags
-from pmux.cli.command import Command, Values
+from pmux.cli.command import Subcommand, Values
 from pmux.cli.config import options_from
 from pmux.cli.console import Console, print_lines
 from pmux.cli.flags import Flag
@@ -86,7 +86,7 @@ def _row(run: history.Run) -> tuple[str, ...]:
     return str(run.id), started, run.pipeline, run.state, *figures, run.output or "-", inputs or "-"
 
 
-command = Command(
+command = Subcommand(
     run,
     [
         click.Argument(["action"], type=click.Choice(["run", "log"])),

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from pmux.cli.command import Values
 from pmux.cli.config import input_names
 from pmux.cli.console import print_lines
-from pmux.dispatcher import joblog
+from pmux.engine import joblog
+from pmux.engine.kit import Input, Ready
 from pmux.engine.messages import shown
 from pmux.engine.options import Options
+from pmux.engine.output import replace_file
 from pmux.engine.session import Session
 from pmux.engine.stats import host_name, human_size
-from pmux.engine.survey import hosts_in_use
-from pmux.engine.writing import replace_file
 from pmux.errors import PmuxError, UsageError
 from pmux.plan.planner import plan_job
-from pmux.worker.protocol import Input, Ready
 
 
 def _inputs(session: Session, values: Values) -> list[Input]:
@@ -35,7 +34,7 @@ def explain(options: Options, values: Values) -> int:
 
 def status(options: Options, values: Values) -> int:
     with Session(options, may_fork=True) as session:
-        hosts = hosts_in_use(session, values.get("files", ()))
+        hosts = session.hosts_in_use(values.get("files", ()))
         replies = session.ask((host, "", ()) for host in hosts)
     for host, (ready, error) in zip(hosts, replies, strict=True):
         if isinstance(ready, Ready):

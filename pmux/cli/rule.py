@@ -5,18 +5,18 @@ import os
 import click
 
 from pmux.cli import flags
-from pmux.cli.command import Command, Values
+from pmux.cli.command import Subcommand, Values
 from pmux.cli.config import input_names, options_from
 from pmux.cli.console import Console
 from pmux.cli.count import STATUSES, print_tables, shared_flags, text_of
 from pmux.cli.flags import Flag
-from pmux.dataflow.applying import Application
-from pmux.dataflow.rule_files import load_rules, sources_of
-from pmux.dataflow.rules import Rule
 from pmux.engine.messages import quoted
+from pmux.engine.output import Writer, write_to
 from pmux.engine.targets import Target, check_targets, chosen_targets, listed, without_earlier_outputs
-from pmux.engine.writing import Writer, write_to
 from pmux.errors import InputsSkipped, UsageError
+from pmux.records.application import Application
+from pmux.records.rule_files import load_rules, sources_of
+from pmux.records.rules import Rule
 
 
 def run(values: Values) -> int:
@@ -80,7 +80,7 @@ def _target(rule: Rule, keyset: str, values: Values) -> Target:
     return Target(path, f"the table {keyset} of rule {rule.name}")
 
 
-command = Command(
+command = Subcommand(
     run,
     [
         Flag("Rules", "--name", "Run only this rule (default: all, in turn).", "RULE", multiple=True),

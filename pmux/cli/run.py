@@ -2,13 +2,12 @@
 
 import pmux
 from pmux.cli import flags
-from pmux.cli.command import Command, Values
+from pmux.cli.command import Subcommand, Values
 from pmux.cli.config import input_names, options_from
 from pmux.cli.console import Console, print_lines
-from pmux.cli.flags import Flag
-from pmux.cli.main import SUBCOMMANDS
+from pmux.cli.subcommands import SUBCOMMANDS
+from pmux.engine.output import write_output
 from pmux.engine.targets import check_followed
-from pmux.engine.writing import write_output
 from pmux.errors import InputsSkipped
 
 _QUESTIONS = ("status", "lookup", "show_joblog", "explain")
@@ -40,23 +39,10 @@ def run(values: Values) -> int:
     return InputsSkipped.status if job.skipped else 0
 
 
-command = Command(
+command = Subcommand(
     run,
     [
-        *flags.command_flags(),
-        *flags.input_flags(),
-        *flags.output_flags(),
-        *flags.follow_flags(),
-        *flags.engine_flags(),
-        Flag("Reports", "--explain", "Print the plan, and run nothing."),
-        Flag("Reports", "--status", "Print each host's cores, Python and libraries."),
-        Flag("Reports", "--lookup", "Print where each FILE is."),
-        Flag("Reports", "--show-joblog", "List the jobs or, given an ID in place of FILE, one job's tasks."),
-        Flag("Reports", "--html", "With --show-joblog ID, save the job's page as FILE.", "FILE"),
-        Flag("Settings", "--version", "Print the version."),
-        Flag("Settings", "--locator-port", "", "PORT", hidden=True),
-        Flag("Settings", "--ipaddr", "", "ADDRESS", hidden=True),
-        Flag("Settings", "--disable-plugins", "", hidden=True),
+        *flags.job_flags(),
         flags.files_argument(),
     ],
     usage="[OPTIONS] FILE...",

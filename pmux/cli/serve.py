@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import click
 
 from pmux.cli import flags
-from pmux.cli.command import Command, Values
+from pmux.cli.command import Subcommand, Values
 from pmux.cli.config import options_from
 from pmux.cli.console import print_lines
 from pmux.cli.flags import Flag
@@ -52,7 +52,7 @@ def _password(most_bytes: int) -> bytes:
     return password.encode(errors="surrogateescape")
 
 
-command = Command(
+command = Subcommand(
     run,
     [
         Flag("Server", "--bind", "Listen on this address (default: 127.0.0.1).", "ADDRESS"),

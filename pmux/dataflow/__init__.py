@@ -2,12 +2,12 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pmux.dataflow.applying import run_rule
     from pmux.dataflow.flow import Collection, Flow, Grouped
-    from pmux.dataflow.rules import Keyset, Rule
+    from pmux.records.application import run_rule
+    from pmux.records.rules import Keyset, Rule
 
 __all__ = ["Collection", "Flow", "Grouped", "Keyset", "Rule", "run_rule"]
-_HOMES = {"Keyset": "rules", "Rule": "rules", "run_rule": "applying"}
+_HOMES = {"Keyset": "records.rules", "Rule": "records.rules", "run_rule": "records.application"}
 
 
 def __getattr__(name: str) -> object:
@@ -16,4 +16,4 @@ def __getattr__(name: str) -> object:
 
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'flow')}"), name)
+    return getattr(importlib.import_module(f"pmux.{_HOMES.get(name, 'dataflow.flow')}"), name)

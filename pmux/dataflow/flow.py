@@ -8,18 +8,18 @@ from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
 from pmux.dataflow import optimiser
-from pmux.dataflow.applying import refuse_shell_options
-from pmux.dataflow.executing import Execution
+from pmux.dataflow.execution import Execution
 from pmux.dataflow.hosted.graph import Kind, Node, from_side, joined
-from pmux.dataflow.hosted.packets import Codec
-from pmux.dataflow.reading import reading_of
+from pmux.dataflow.hosted.packets import Packer
 from pmux.dataflow.shell_stages import shell_steps
-from pmux.dataflow.shipping import Parcel
 from pmux.engine.job import Job
 from pmux.engine.keywords import FileName, FileNames, names_of, options_of
 from pmux.engine.messages import shown
-from pmux.engine.writing import replace_file
+from pmux.engine.output import replace_file
 from pmux.errors import PmuxError, UsageError
+from pmux.functions.parcel import Parcel
+from pmux.records.application import refuse_shell_options
+from pmux.records.settings import reading_of
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -103,7 +103,7 @@ class Flow:
         return Node("collect", (self._number(collection),), None, "output")
 
     @contextlib.contextmanager
-    def _run(self, outputs: list[Node], written: Sequence[str] = ()) -> Iterator[tuple[list[Iterator[bytes]], Codec]]:
+    def _run(self, outputs: list[Node], written: Sequence[str] = ()) -> Iterator[tuple[list[Iterator[bytes]], Packer]]:
         first = len(self._nodes)
         graph = optimiser.optimised(self._nodes, outputs, self._memory)
         files = {source: names for source, names in self._files.items() if source in graph.nodes}
@@ -115,7 +115,7 @@ class Flow:
             execution = Execution(job, graph)
             execution.run(files, written, self._partitions)
             self.skipped = job.skipped
-            yield [execution.output(first + n) for n in range(len(outputs))], Codec(parcel.classes, trusting=False)
+            yield [execution.output(first + n) for n in range(len(outputs))], Packer(parcel.classes, trusting=False)
 
 
 class Collection(Generic[T]):
@@ -196,7 +196,7 @@ class Grouped(Collection[tuple[K, list[V]]]):
         return self._apply("combine", function)
 
 
-def _loaded(output: Iterator[bytes], codec: Codec) -> Iterator[Any]:
+def _loaded(output: Iterator[bytes], codec: Packer) -> Iterator[Any]:
     for data in output:
         try:
             items = codec.loads(data)

@@ -7,9 +7,9 @@ from pmux.plan.lexer import Part, lex
 from pmux.plan.locales import Locale
 from pmux.plan.model import Facts, Request
 from pmux.plan.stages import StageReader, steps_of
+from pmux.plan.steps import Step
 from pmux.plan.table import describe
 from pmux.plan.traits import Traits
-from pmux.worker.steps import Step
 
 # The planner judges from a command's arguments, and is more careful than a flow need be. These go by their names.
 _ALWAYS_BY_LINE = frozenset({"rev", "fold", "expand"})

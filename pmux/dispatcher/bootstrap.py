@@ -7,7 +7,7 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER
 
 import pmux.worker
-from pmux.worker.wire import HEADER_SIZE, framed
+from pmux.worker.wire.channel import HEADER_SIZE, framed
 
 # Whatever a login script prints comes before this, and is dropped. The interpreter's magic number follows.
 MARKER = b"\npmux-worker:"
@@ -57,5 +57,5 @@ def _payload(compiled: bool) -> bytes:
                 loader = SourceFileLoader(name, os.path.join(folder, file))
                 code = marshal.dumps(loader.get_code(name)) if compiled else loader.get_source(name) or ""
                 modules[name] = name == package, code
-    source = SourceFileLoader("loader", os.path.join(top, "loader.py")).get_source("loader")
+    source = SourceFileLoader("loader", os.path.join(top, "process/loader.py")).get_source("loader")
     return framed(marshal.dumps((source, modules), 2))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pmux.dispatcher.pool import Pool
-from pmux.worker.protocol import CallTask, Finished, Ready
+from pmux.worker.wire.protocol import CallTask, Finished, Ready
 
 
 class Call(NamedTuple):

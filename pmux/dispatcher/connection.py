@@ -4,8 +4,8 @@ import os
 
 from pmux.dispatcher import bootstrap
 from pmux.dispatcher.transports import Link
-from pmux.worker.protocol import Ready
-from pmux.worker.wire import Channel
+from pmux.worker.wire.channel import Channel
+from pmux.worker.wire.protocol import Ready
 
 _DROPPED_HANDSHAKE = (b"kex_exchange_identification", b"Connection reset", b"Connection lost", b"Connection closed by")
 _REFUSED_BY_BASTION = (b"Permission denied", b"Host key verification failed")  # which also cuts the handshake short

@@ -14,10 +14,10 @@ from pmux.dispatcher.spool import Spool
 from pmux.dispatcher.transports import LOADING_CRYPTOGRAPHY
 from pmux.errors import PmuxError
 from pmux.plan.model import Plan
-from pmux.worker import protocol
-from pmux.worker.errors import explain
-from pmux.worker.outputs import local_blocks
-from pmux.worker.protocol import LOCAL, CacheSettings, Finished, Piece, Ready, Segment, Source
+from pmux.worker.tasks.outputs import local_blocks
+from pmux.worker.wire import protocol
+from pmux.worker.wire.errors import explain
+from pmux.worker.wire.protocol import LOCAL, CacheSettings, Finished, Piece, Ready, Segment, Source
 
 _QUIET_SECONDS = 0.1
 _LIKELY_UNCACHED = 2 << 20
@@ -164,7 +164,7 @@ class Driver:
     def _finished(self, host: str, finished: Finished) -> None:
         kinds = [trouble.kind for trouble in finished.troubles]
         if "foreign" in kinds and host != LOCAL and self._has_delivered:
-            self._pool.drop(host, f"these are not the standard programs there: {finished.troubles[0].message}")
+            self._pool.drop(host, finished.troubles[0].message)
             return
         if not self._is_same_file_throughout(finished):
             return

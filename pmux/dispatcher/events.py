@@ -1,10 +1,10 @@
 """What a running job tells its caller, whichever back end runs it."""
 
-from collections.abc import Generator, Iterator
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from pmux.dispatcher.instructions import Fail, Skip
-from pmux.worker.protocol import Finished, Piece
+from pmux.worker.wire.protocol import Finished, Piece
 
 
 class Result(NamedTuple):
@@ -41,13 +41,3 @@ class Tick(NamedTuple):
 
 # A Fail is the last. Otherwise the events just end.
 Event = Result | CommandStderr | HostDropped | TaskRecord | Skip | Fail | Tick
-
-
-class Backend(Protocol):
-    """One run of a plan."""
-
-    def events(self) -> Generator[Event, None, None]:
-        """Closing the generator stops the run."""
-
-    def interrupt(self, error: BaseException) -> None:
-        """From any thread: have `events` raise this."""

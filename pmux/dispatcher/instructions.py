@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pmux.worker.protocol import Input, Piece, Source, Trouble
+from pmux.worker.wire.protocol import Input, Piece, Source, Trouble
 
 
 class Policy(NamedTuple):

@@ -7,8 +7,7 @@ from pmux.dispatcher.instructions import Deliver, Fail, Instruction, Policy, Rel
 from pmux.dispatcher.reducers import Reducers
 from pmux.dispatcher.sequence import Checksum, Sequencer, TaskOutput
 from pmux.plan.model import Plan
-from pmux.worker.protocol import Piece
-from pmux.worker.steps import MergeRuns
+from pmux.worker.wire.protocol import Piece
 
 MOST_UNPRINTED = 256 << 20  # bytes of scratch, for outputs that are due and again for those that are not
 
@@ -31,7 +30,7 @@ class Outlet:
         self.results = Sequencer(True, False, checksum)
         self.failure: Fail | None = None  # a mapper's, which counts only if the reducer reads that far
         self.has_let_go = False  # of map outputs, so the reducer cannot start again
-        is_fold = plan.shrinks or any(isinstance(step, MergeRuns) for step in program.reducer or ())
+        is_fold = plan.shrinks or (plan.fold is not None and not plan.fold.joins)
         # Whether map outputs are taken as they come, and then are gone.
         self.drains = not reducers or bool(policy.room and program.partitions == 1 and not (keeps_outputs or is_fold))
         self._pieces = pieces

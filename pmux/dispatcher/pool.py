@@ -16,8 +16,8 @@ from typing import Protocol
 
 from pmux.dispatcher.connection import Connection
 from pmux.dispatcher.transports import Link
-from pmux.worker.protocol import LOCAL, Fatal, Goodbye, Heartbeat, Ready
-from pmux.worker.supervisor import BEATS_PER_PATIENCE
+from pmux.worker.process.supervisor import BEATS_PER_PATIENCE
+from pmux.worker.wire.protocol import LOCAL, Fatal, Goodbye, Heartbeat, Ready
 
 _HANDSHAKES = 8  # sshd begins to drop connections when ten are unauthenticated
 _HANDSHAKE_SECONDS = 2.0  # after this, a host that does not answer stops holding up the others

@@ -4,9 +4,9 @@ import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 
+from pmux.dispatcher.costs import cost_of
 from pmux.dispatcher.instructions import Policy
-from pmux.dispatcher.pieces import cost_of
-from pmux.worker.protocol import LOCAL, STREAM, Piece, Place
+from pmux.worker.wire.protocol import LOCAL, STREAM, Piece, Place
 
 _MOST_DECLINES = 8  # among hosts that are all alike, so that a file none can read fails soon
 

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 
 from pmux.dispatcher.instructions import FeedReducer, Instruction, StartReduce, Stop
-from pmux.worker.protocol import Source
+from pmux.worker.wire.protocol import Source
 
 _SOURCES_PER_FEED = 512
 _FEED_SECONDS_EACH = 0.002  # with many reducers, outputs are gathered for a while to save messages

@@ -6,6 +6,7 @@ Invariant: a piece is in exactly one of a queue, a running attempt (with that at
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from pmux.dispatcher.costs import FILE_COST
 from pmux.dispatcher.instructions import (
     Fail,
     Instruction,
@@ -20,12 +21,11 @@ from pmux.dispatcher.instructions import (
 )
 from pmux.dispatcher.outlet import Outlet
 from pmux.dispatcher.pace import Pace
-from pmux.dispatcher.pieces import FILE_COST
 from pmux.dispatcher.queues import Queue, WorkQueues, large_first
 from pmux.dispatcher.reducers import Reducers
 from pmux.dispatcher.sequence import Checksum, Diverged, TaskOutput
 from pmux.plan.model import Plan
-from pmux.worker.protocol import LOCAL, STREAM, Piece, Trouble
+from pmux.worker.wire.protocol import LOCAL, STREAM, Piece, Trouble
 
 _CRASH_RETRIES = 2
 _HELP_SECONDS = 0.25
@@ -252,7 +252,7 @@ class Scheduler:
             self.outlet.start_again(False, number)
             if not self.ended and not self._queues.put(number, first):
                 host, why = self._last_trouble.get(number) or ("", self._why_stranded(self._pieces[number]))
-                self._give_up([number], host, Trouble("failed", why))
+                self._give_up([number], host, Trouble("declined", why))
 
     def _why_stranded(self, piece: Piece) -> str:
         place = piece.input.place

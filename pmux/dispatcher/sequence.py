@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pmux.dispatcher.instructions import Fail
-from pmux.worker.protocol import Source
+from pmux.worker.wire.protocol import Source
 
 Checksum = Callable[[Source, int], int]  # continues a running checksum
 

@@ -3,8 +3,8 @@
 import os
 
 from pmux.dispatcher.sequence import TaskOutput
-from pmux.worker.protocol import LOCAL, Finished, Source
-from pmux.worker.scratch import remove_file, write_all
+from pmux.worker.process.scratch import remove_file, write_all
+from pmux.worker.wire.protocol import LOCAL, Finished, Source
 
 _MOST_IN_MEMORY = 16 << 20
 

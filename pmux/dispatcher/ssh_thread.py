@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from pmux.dispatcher.transports import LOADING_CRYPTOGRAPHY, Link
-from pmux.worker.forking import socket_pair
+from pmux.worker.process.forks import socket_pair
 
 
 class BuiltInSsh:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pmux.dispatcher import bootstrap
-from pmux.worker.forking import fork, socket_pair
+from pmux.worker.process.forks import fork, socket_pair
 
 _COMPLAINT_SIZE = 2000
 # Its modules import each other, so two threads that load it at once can deadlock.
@@ -60,7 +60,7 @@ class Link:
 def local_link(may_fork: bool) -> Link:
     if not may_fork or threading.active_count() > 1:
         return process_link([sys.executable, *bootstrap.PYTHON_OPTIONS], own_group=True)
-    from pmux.worker.supervisor import serve
+    from pmux.worker.process.supervisor import serve
 
     ours, theirs = socket_pair()
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pmux.errors import PmuxError, UsageError
-from pmux.worker.locales import CATEGORIES, MISSING, NAMING, chosen, is_locale_variable, look_up
-from pmux.worker.protocol import Ship
-from pmux.worker.stream import BLOCK_SIZE
+from pmux.worker.process.locales import CATEGORIES, MISSING, NAMING, chosen, is_locale_variable, look_up
+from pmux.worker.stages.stream import BLOCK_SIZE
+from pmux.worker.wire.protocol import Ship
 
 _COERCED = ("C.UTF-8", "C.utf8", "UTF-8")  # Python sets LC_CTYPE to one of these when it starts in the C locale
 

@@ -11,20 +11,21 @@ from typing import cast
 
 from pmux.dispatcher import events as ev
 from pmux.dispatcher.driver import Driver
-from pmux.dispatcher.instructions import Fail, Skip
-from pmux.dispatcher.pieces import MOST_PIECES, cut, cut_size
+from pmux.dispatcher.instructions import Fail, Policy, Skip
+from pmux.engine.cutter import RecordEnds, cut, piece_size
 from pmux.engine.messages import failure_line, failure_text, redacted, rerun_command, shown
 from pmux.engine.options import Options
-from pmux.engine.recording import Recorder
+from pmux.engine.recorder import Recorder
+from pmux.engine.reruns import reruns
 from pmux.engine.session import Session
 from pmux.engine.stats import Stats, host_name
-from pmux.errors import PmuxError, TaskFailed, UsageError
+from pmux.errors import PmuxError, TaskFailed
 from pmux.plan.model import Facts, Plan
 from pmux.plan.planner import plan_job
-from pmux.storage.finding import Found
-from pmux.worker.protocol import LOCAL, STREAM, Input, Piece, Prepare
-from pmux.worker.scratch import write_all
-from pmux.worker.steps import Command
+from pmux.storage.search import Found
+from pmux.worker.process.scratch import write_all
+from pmux.worker.wire.protocol import LOCAL, STREAM, Assumption, Input, Piece, Prepare, Source
+from pmux.worker.wire.steps import Command, Program
 
 Planner = Callable[[Facts], Plan]
 TASK_ROOM = 128 << 20  # an output is held until its task has ended well, up to this size
@@ -71,12 +72,11 @@ class Job:
         self.matched = False  # for `pmux grep`
         self._reporter = reporter or Reporter()
         self._title = title
-        self._plan: Plan | None = None
-        self._driver: ev.Backend | None = None
+        self._driver: Driver | None = None
         self._interruption: BaseException | None = None
         self._recorder = Recorder(self.session, self.stats, title)
         self.logs_tasks = True  # a job that runs for ever turns this off, and then only failed tasks are logged
-        for host in () if options.dask else self.options.hosts:
+        for host in self.options.hosts:
             self.session.connect(host)
 
     def __enter__(self) -> "Job":
@@ -126,8 +126,8 @@ class Job:
         plan_job(self.options.request()._replace(optimize=False), Facts())
 
     def find(self, names: Sequence[str], own_paths: Sequence[str] = ()) -> Found:
-        if len(names) >= _SLOW_TO_FIND and not (self.options.hosts or self.options.dask):
-            prepare = Prepare(plan_job(self.options.request(), Facts()).program, len(names) * _LEAST_LIKELY_SIZE)
+        if len(names) >= _SLOW_TO_FIND and not self.session.backend.is_remote:
+            prepare = Prepare(self.planner()(Facts()).program, len(names) * _LEAST_LIKELY_SIZE)
             self.session.pool.soon(partial(self.session.pool.send, LOCAL, prepare))
         found = self.session.find(names, own_paths)
         problems = [f"{shown(name)}: {why}" for name, why in found.problems]
@@ -138,144 +138,142 @@ class Job:
             self.skip(name, text)
         return found
 
-    def output(self, inputs: list[Input], planner: Planner | None = None) -> Generator[bytes, None, None]:
-        """The job's output. Without a planner, it runs the commands in the options."""
-        previous: Input | None = None
-        with contextlib.closing(self.results(inputs, planner, whole=False)) as results:
-            for blocks, piece, _ in results:
-                for block in blocks:
-                    if piece and piece.input is not previous:
-                        if previous and self._plan and self._plan.between_files:
-                            yield self._plan.between_files
-                        previous = piece.input
-                    yield block
+    def scratch_path(self) -> str:
+        """An unused name, good until the job ends. Other hosts can fetch what it holds, by `kept`."""
+        return f"{self.session.local_worker().scratch}/spool-{next(self.session.pool.attempts)}"
 
-    def results(
-        self, inputs: list[Input], planner: Planner | None = None, whole: bool = True
-    ) -> Generator[ev.Result, None, None]:
-        """The same, with the piece that each part came from. With `whole`, a task's output is never in two parts."""
-        planner = planner or partial(plan_job, self.options.request())
-        plan = planner(self.session.facts(inputs))
-        runs_anywhere = plan.pure_mapper and (plan.pure_reducer or plan.program.partitions == 1)
-        inputs = self._with_streams(self.session.locate(inputs, runs_anywhere))
-        if foreign := self._foreign_ahead_of_streams(plan, inputs):
-            plan = planner(self.session.facts(inputs, foreign))
-        upsets: set[str] = set()
-        totals, skipped_before = self.stats.totals(), len(self.skipped)
-        while True:
-            has_printed = False
-            failure = None
-            with contextlib.closing(self._run(plan, self._pieces(plan, inputs), whole)) as events:
-                for event in events:
-                    if isinstance(event, Fail):
-                        failure = event
-                    else:
-                        has_printed |= event.size > 0
-                        yield event
-            if failure is None:
-                return
-            kind, message = failure.trouble.kind, failure.trouble.message
-            may_restart = not has_printed and all(input.size != STREAM for input in inputs)
-            if kind == "foreign" and may_restart and not foreign.issuperset(message.split()):
-                foreign |= set(message.split())
-            elif kind == "inexact" and may_restart and message not in upsets:
-                upsets.add(message)
-            else:
-                raise self._failure(failure, plan)
-            skipped = set(self.skipped[skipped_before:])  # they have been reported as left out
-            inputs = [input for input in inputs if input.name not in skipped]
-            plan = planner(self.session.facts(inputs, foreign, upsets))
-            self.stats.go_back(totals)
+    def kept(self, name: str, path: str, size: int) -> Input:
+        """The start of the file at a `scratch_path`, as an input."""
+        return Input(name, path, size, spooled=Source(LOCAL, os.path.basename(path), 0, size))
 
-    def _with_streams(self, inputs: list[Input]) -> list[Input]:
-        scratch = self.session.local_worker().scratch
+    def locate(self, inputs: list[Input], planner: Planner | None = None, keeps_streams: bool = False) -> list[Input]:
+        """Make inputs ready for `results`. A small job whose plan can run anywhere stays on this machine."""
+        session, backend = self.session, self.session.backend
+        if session.volumes.holds_any(inputs):
+            plan = planner and planner(session.facts(inputs))
+            is_pure = plan and plan.pure_mapper and (plan.pure_reducer or plan.program.partitions == 1)
+            inputs = session.locate(inputs, runs_anywhere=bool(is_pure))
         if all(input.size != STREAM for input in inputs):
             return inputs
         from pmux.engine.streams import Streams, as_file
 
-        options = self.options
-        streams = Streams(self.session.pool, scratch, self.interrupt)
+        streams = Streams(session.pool, session.local_worker().scratch, self.interrupt)
 
         def prepared(input: Input) -> Input:
-            if not (options.hosts or options.dask) and (file := as_file(input)):
+            if not backend.is_remote and (file := as_file(input)):
                 return file
-            if options.retries or options.dask:
+            if keeps_streams or self.options.retries or not backend.places_tasks:
                 return streams.spooled(input)
-            return streams.spooled(input, TASK_ROOM) if options.hosts else streams.piped(input)
+            return streams.spooled(input, TASK_ROOM) if backend.is_remote else streams.piped(input)
 
         return [prepared(input) if input.size == STREAM else input for input in inputs]
 
-    def _foreign_ahead_of_streams(self, plan: Plan, inputs: list[Input]) -> frozenset[str]:
-        """A job that reads a stream cannot start again, so its hosts are first asked about their programs."""
-        if not (plan.program.trusted and any(input.size == STREAM for input in inputs)):
-            return frozenset()
-        hosts = self.options.hosts or {host for place in {input.place for input in inputs} for host in place.holders}
-        replies = self.session.ask((host, "foreign_programs", (plan.program.trusted,)) for host in hosts)
-        return frozenset(name for reply in replies for name in cast(list[str], reply.value or []))
+    def planner(self) -> Planner:
+        """For the commands in the options."""
+        return partial(plan_job, self.options.request())
 
-    def _pieces(self, plan: Plan, inputs: Sequence[Input]) -> list[Piece]:
-        options = self.options
-        # A file that is skipped must leave no part of its output behind, though grep's own way is to.
-        whole = (options.keep_going or options.unordered) and not options.split and options.grep is None
-        if not plan.program.splittable or (whole and (options.keep_going or plan.program.reducer is None)):
-            return cut(inputs)
-        holders = {host for place in {input.place for input in inputs} for host in place.holders}
-        slots = self.session.local_worker().slots * max(len(options.hosts or holders), 1)
-        size = options.split or cut_size(inputs, slots)
-        if options.cache and not options.split:
-            from pmux.engine.caching import PIECE_SIZE
+    def output(self, inputs: list[Input], planner: Planner | None = None) -> Generator[bytes, None, None]:
+        """The output for inputs as `find` gives them."""
+        planner, between = planner or self.planner(), os.fsencode(self.options.between_files)
+        previous: Input | None = None
+        with contextlib.closing(self.results(self.locate(inputs, planner), planner, whole=False)) as results:
+            for blocks, piece, _ in results:
+                for block in blocks:
+                    if piece and piece.input is not previous:
+                        yield from [between] if previous and between else ()
+                        previous = piece.input
+                    yield block
 
-            size = PIECE_SIZE
-        if sum(input.size // size for input in inputs) > MOST_PIECES:
-            raise UsageError(f"--split={size} would cut the input into more than {MOST_PIECES:,} pieces")
-        return cut(inputs, size, spooled_too=not (options.hosts or options.dask))
+    def results(
+        self, inputs: list[Input], work: Plan | Planner, ends: RecordEnds | None = None, whole: bool = True
+    ) -> Generator[ev.Result, None, None]:
+        """Cut and run located inputs. With `whole`, a task's output is never in two parts.
 
-    def run_pieces(self, plan: Plan, pieces: Sequence[Piece]) -> Generator[ev.Result, None, None]:
-        """For a front end that cuts located inputs itself. Pieces are numbered from 0."""
-        self.session.local_worker()
-        with contextlib.closing(self._run(plan, pieces)) as events:
-            for event in events:
-                if isinstance(event, Fail):
-                    raise self._failure(event, plan)
-                yield event
+        Until something has been printed, a planner is asked again whenever the hosts or the data break its plan.
+        """
+        foreign: set[str] = set()
+        broken: set[Assumption] = set()
+        totals, skipped_before = self.stats.totals(), len(self.skipped)
+        has_streams = any(input.size == STREAM for input in inputs)
+        may_restart = callable(work) and not has_streams
 
-    def _run(self, plan: Plan, pieces: Sequence[Piece], whole: bool = True) -> Generator[ev.Result | Fail, None, None]:
+        def planned() -> Plan:
+            return work(self.session.facts(inputs, frozenset(foreign), broken)) if callable(work) else work
+
+        def learn(error: PmuxError) -> bool:
+            nonlocal inputs
+            if not (may_restart and isinstance(error, TaskFailed)):
+                return False
+            known = len(foreign) + len(broken)
+            foreign.update(error.trouble.programs)
+            broken.update(filter(None, [error.trouble.assumption]))
+            skipped = set(self.skipped[skipped_before:])  # they have been reported as left out
+            inputs = [input for input in inputs if input.name not in skipped]
+            if is_news := len(foreign) + len(broken) > known:
+                self.stats.go_back(totals)
+            return is_news
+
+        if has_streams and (trusted := planned().program.trusted):  # they cannot be read again, so ask first
+            replies = self.session.ask(
+                (host, "foreign_programs", (trusted,)) for host in self.session.hosts_for(inputs)
+            )
+            foreign.update(name for reply in replies for name in cast(list[str], reply.value or []))
+        for attempt in reruns(learn):
+            plan = planned()
+            with attempt, contextlib.closing(self._run(plan, self._pieces(plan, inputs, ends), whole)) as results:
+                for result in results:
+                    may_restart = may_restart and not result.size
+                    yield result
+
+    def blocks(self, inputs: list[Input], plan: Plan) -> Generator[bytes, None, None]:
+        with contextlib.closing(self.results(inputs, plan)) as results:
+            for result in results:
+                yield from result.blocks
+
+    def probe(self, inputs: list[Input], program: Program, purpose: str) -> list[bytes]:
+        """Each input's output, from a run that does not count in the job's totals."""
+        totals = self.stats.totals()
+        with contextlib.closing(self.results(inputs, Plan(program, explanation=(purpose,)))) as results:
+            found = {piece.number: b"".join(blocks) for blocks, piece, _ in (results if inputs else ()) if piece}
+        self.stats.go_back(totals)
+        return [found.get(number, b"") for number in range(len(inputs))]
+
+    def _pieces(self, plan: Plan, inputs: Sequence[Input], ends: RecordEnds | None) -> list[Piece]:
+        total = sum(input.length for input in inputs)
+        size = piece_size(self.options, plan, total, self.session.slots_for(inputs), has_rule=bool(ends))
+        return cut(inputs, size, ends, spooled_too=not self.session.backend.is_remote)
+
+    def _run(self, plan: Plan, pieces: Sequence[Piece], whole: bool) -> Generator[ev.Result, None, None]:
         names = [b.input.name for a, b in pairwise([None, *pieces]) if b and (not a or a.input is not b.input)]
-        self._plan = plan
-        self.stats.files += len(names)
+        self.stats.files += len(names) - sum(piece.start > 0 for piece in pieces if piece.input.span == piece[2:])
         self.stats.bytes += sum(max(piece.end - piece.start, 0) for piece in pieces)
         self.stats.pieces += len(pieces)
         if self.logs_tasks:
             self._recorder.plan(plan, names[:_NAMES_LOGGED])
         self._reporter.planned(plan)
-        with contextlib.closing(self._events(plan, pieces, whole)) as events:
+        cache = None
+        if self.options.cache:
+            from pmux.engine.cache_settings import cache_settings
+
+            cache = cache_settings(self.session, plan)
+        self._driver = self.session.backend.start(plan, pieces, self._policy(plan, whole), cache)
+        if self._interruption:
+            raise self._interruption
+        with contextlib.closing(self._driver.events()) as events:
             for event in events:
-                if isinstance(event, (ev.Result, Fail)):
+                if isinstance(event, Fail):
+                    raise self._failure(event, plan)
+                if isinstance(event, ev.Result):
                     yield event
                 else:
                     self._note(event)
 
-    def _events(self, plan: Plan, pieces: Sequence[Piece], whole: bool) -> Generator[ev.Event, None, None]:
-        cache = None
-        if self.options.cache:
-            from pmux.engine.caching import cache_settings
-
-            cache = cache_settings(self.session, plan)
+    def _policy(self, plan: Plan, whole: bool) -> Policy:
         policy = self.options.policy()
         may_start_again = any(isinstance(step, Command) and step.tentative for step in plan.program.mapper)
-        if not (whole or may_start_again or policy.retries or (policy.keep_going and not policy.salvages)):
-            policy = policy._replace(room=TASK_ROOM)
-        if plan.program.reducer is not None:
-            policy = policy._replace(ordered=True)
-        if self.options.dask:
-            from pmux.engine.on_dask import dask_backend
-
-            self._driver = dask_backend(self.session, plan, pieces, policy, cache)
-        else:
-            self._driver = Driver(self.session.pool, plan, pieces, policy, cache)
-        if self._interruption:
-            raise self._interruption
-        return self._driver.events()
+        is_held = whole or may_start_again or policy.retries or (policy.keep_going and not policy.salvages)
+        ordered = policy.ordered or plan.program.reducer is not None
+        return policy._replace(room=0 if is_held else TASK_ROOM, ordered=ordered)
 
     def _note(self, event: ev.Event) -> None:
         if isinstance(event, ev.TaskRecord):
@@ -301,13 +299,10 @@ class Job:
         return rerun_command(self.options, piece.input, task.host)
 
     def _failure(self, failure: Fail, plan: Plan) -> TaskFailed:
-        if failure.trouble.kind == "foreign":
-            message = f"these are not the standard programs there: {failure.trouble.message} (see --no-optimize)"
-            failure = failure._replace(trouble=failure.trouble._replace(message=message))
         input = failure.input
         rerun = rerun_command(self.options, input, failure.host) if input and failure.host and not self._title else ""
         secrets = self.session.passed
         stderr = redacted(failure.trouble.stderr.decode(errors="replace"), secrets)
         trouble = failure.trouble._replace(message=redacted(failure.trouble.message, secrets), stderr=stderr.encode())
         text = failure_text(failure._replace(trouble=trouble), plan.program.partitions, rerun)
-        return TaskFailed(text, input.name if input else None, host_name(failure.host), stderr, rerun)
+        return TaskFailed(text, input.name if input else None, host_name(failure.host), stderr, rerun, trouble)

@@ -5,7 +5,7 @@ import typing
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
-from pmux.engine.options import Options
+from pmux.engine.options import USER_OPTIONS, Options
 from pmux.errors import UsageError
 
 FileName = str | bytes | os.PathLike[str]
@@ -31,7 +31,7 @@ def options_of(keywords: Mapping[str, object]) -> Options:
 
 @cache
 def _hints() -> dict[str, typing.Any]:
-    return {name: hint for name, hint in typing.get_type_hints(Options).items() if name != "grep"}
+    return {name: hint for name, hint in typing.get_type_hints(Options).items() if name in USER_OPTIONS}
 
 
 def _fitted(name: str, value: object, hint: typing.Any) -> object:

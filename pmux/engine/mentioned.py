@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from pmux.engine.session import Session
 from pmux.plan.mentions import Mentions, in_code, in_text, joined
-from pmux.worker.dependencies import paths
-from pmux.worker.steps import Command
+from pmux.worker.files.dependencies import paths
+from pmux.worker.wire.steps import Command
 
 _LONGEST_SCRIPT = 1 << 16
 _MOST_SCRIPTS = 32

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pmux.dispatcher.instructions import Fail
 from pmux.engine.options import Options, flag
 from pmux.engine.stats import host_name
-from pmux.worker.protocol import LOCAL, Input
+from pmux.worker.wire.protocol import LOCAL, Input
 
 _FOR_A_MAPPER = ("mapper", "pipe", "stdin", "raw", "split", "ship_files", "timeout", "bricks", "locator_host")
 _FOR_A_HOST = ("user", "rsh", "python", "dask")
@@ -48,8 +48,8 @@ def command_words(options: Options, names: Iterable[str]) -> list[str]:
 
 def rerun_command(options: Options, input: Input, host: str) -> str:
     """Empty for a front end whose work is not in the options."""
-    if options.grep is not None:
-        return " ".join(["pmux grep", *map(quoted, options.grep), "--", quoted(input.name)])
+    if options.subcommand:
+        return " ".join(["pmux", *map(quoted, options.subcommand), "--", quoted(input.name)])
     names = [*_FOR_A_MAPPER, "env", "ok_exit", "optimize", *(_FOR_A_HOST if host != LOCAL else ())]
     if options.combiner is not None:
         options, names = options._replace(reducer="cat"), [*names, "combiner", "sort", "reducer"]

@@ -30,7 +30,6 @@ class Options(NamedTuple):
     reducer: str | None = None
     combiner: str | None = None
     pipe: str | None = None
-    grep: tuple[str, ...] | None = None  # grep's options and patterns, for `pmux grep`
     stdin: bool = False
     ship_files: Sequence[str] = ()
     env: Sequence[str] = ()  # NAME or NAME=VALUE
@@ -80,6 +79,12 @@ class Options(NamedTuple):
     root_dir: str = "~/.pmux"
     tmp_dir: str | None = None
     log_dir: str | None = None
+    # set by subcommands, and not by users
+    subcommand: tuple[str, ...] = ()  # the words that stand for the commands, in logs and messages
+    vouched: frozenset[str] = frozenset()  # programs that take GNU's arguments, whichever build a host has
+    typed_names: bool = False  # commands print names as typed, whatever folder they run in
+    salvages: bool = False  # an input that is skipped is printed as far as it goes
+    between_files: str = ""  # printed between the outputs of two files, if neither is empty
 
     def check(self) -> None:
         for name, (least, most) in _RANGES.items():
@@ -113,7 +118,7 @@ class Options(NamedTuple):
             reducer=self.reducer,
             combiner=self.combiner,
             pipe=self.pipe,
-            grep=self.grep,
+            vouched=self.vouched,
             num_r=self.num_r,
             separator=os.fsencode(self.separator),
             sort=self.sort,
@@ -136,8 +141,11 @@ class Options(NamedTuple):
             hosts=tuple(self.hosts),
             sticky=self.cache,
             relay=self.shuffle == "relay",
-            salvages=self.grep is not None,
+            salvages=self.salvages,
         )
+
+
+USER_OPTIONS = Options._fields[: Options._fields.index("subcommand")]
 
 
 def flag(name: str) -> str:

@@ -9,23 +9,22 @@ from functools import cache, partial
 from typing import cast
 
 from pmux.dispatcher.calls import Call, Reply, call_all
-from pmux.dispatcher.joblog import new_job_id
 from pmux.dispatcher.pool import Pool, Transport
 from pmux.dispatcher.transports import Rsh, local_link
+from pmux.engine.backends import Backend, DaskBackend
 from pmux.engine.environment import job_variables, passed_variables, ship_messages, shipments
+from pmux.engine.joblog import new_job_id
 from pmux.engine.options import Options
 from pmux.errors import PmuxError, UsageError
 from pmux.plan.model import Facts
-from pmux.storage import finding
+from pmux.storage import search as finding
 from pmux.storage.glusterfs import Volumes
 from pmux.storage.hosts import expand_hosts
-from pmux.worker.errors import UNIQUE_KEYS
-from pmux.worker.host import interpreter_tag
-from pmux.worker.listing import working_folder
-from pmux.worker.locales import look_up
-from pmux.worker.programs import is_compiled, is_standard
-from pmux.worker.protocol import LOCAL, STREAM, Input, Ready, Selector, Setup
-from pmux.worker.steps import NO_LOCALE
+from pmux.worker.files.lister import working_folder
+from pmux.worker.process.host import interpreter_tag
+from pmux.worker.process.locales import look_up
+from pmux.worker.process.programs import is_compiled, is_standard
+from pmux.worker.wire.protocol import LOCAL, STREAM, Assumption, Input, Ready, Selector, Setup
 
 
 class Session:
@@ -33,14 +32,11 @@ class Session:
 
     def __init__(self, options: Options, may_fork: bool = False) -> None:
         options.check()
-        if options.dask:
-            from pmux.engine.on_dask import check_options
-
-            check_options(options)
         if options.hosts:
             options = options._replace(hosts=tuple(expand_hosts(",".join(options.hosts))))
         self.options = options
-        self.cleanup = contextlib.ExitStack()  # for what must last as long as the session
+        self.backend = (DaskBackend if options.dask else Backend)(options)
+        self._cleanup = contextlib.ExitStack()  # for what must last as long as the session
         self.job_id = new_job_id()
         self.folder = working_folder()
         self.passed = passed_variables(options.env)
@@ -49,12 +45,13 @@ class Session:
         self._rsh = _words(options.rsh) if options.rsh is not None else []
         self.volumes = Volumes(options.hosts)
         self.pool = Pool(local_link(may_fork), self._transport, self._greeting, options.host_timeout)
+        self.backend.attach(self.pool, self.job_id, self.local_worker, self._cleanup)
 
     def __enter__(self) -> "Session":
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
-        with self.cleanup:
+        with self._cleanup:
             self.pool.close(ended_well=error_type is None)
 
     def _transport(self) -> Transport:
@@ -77,7 +74,7 @@ class Session:
             nice=options.nice,
             patience=0.0 if host == LOCAL else options.host_timeout,
             ships=bool(self.shipments),
-            typed_names=options.grep is not None,
+            typed_names=options.typed_names,
             library_paths=tuple(path for path in sys.path if path.endswith("-packages")),
             library_tag=interpreter_tag(),
             root_dir=options.root_folder,
@@ -86,6 +83,31 @@ class Session:
 
     def connect(self, host: str) -> None:
         self.pool.soon(partial(self.pool.connect, host))
+
+    def reconnect(self, host: str) -> None:
+        self.pool.soon(partial(self.pool.reconnect, host))
+
+    def ready_hosts(self) -> set[str]:
+        return {*self.pool.ready}
+
+    def is_lost(self, host: str) -> bool:
+        return host in self.pool.lost
+
+    def hosts_for(self, inputs: Sequence[Input]) -> list[str]:
+        """The other machines that may be given these located inputs, as far as pmux chooses them."""
+        holders = {host for place in {input.place for input in inputs} for host in place.holders}
+        return sorted({*(self.options.hosts or holders)}) if self.backend.places_tasks else []
+
+    def slots_for(self, inputs: Sequence[Input]) -> int:
+        """A guess, since hosts are still being reached."""
+        return self.local_worker().slots * max(len(self.hosts_for(inputs)), 1)
+
+    def hosts_in_use(self, names: Sequence[str] = ()) -> list[str]:
+        """For a command such as `--status`, which runs no job."""
+        hosts = self.backend.hosts()
+        if names and not hosts:
+            hosts = self.hosts_for(self.locate(self.find(names).inputs, connect=False))
+        return list(dict.fromkeys(hosts)) or [LOCAL]
 
     def ask(self, questions: Iterable[finding.Question]) -> list[Reply]:
         return call_all(self.pool, (Call(*question) for question in questions))
@@ -99,21 +121,21 @@ class Session:
         return cast(Ready, reply.value)
 
     def facts(
-        self, inputs: Sequence[Input], foreign: frozenset[str] = frozenset(), upsets: Set[str] = frozenset()
+        self, inputs: Sequence[Input], foreign: frozenset[str] = frozenset(), broken: Set[Assumption] = frozenset()
     ) -> Facts:
-        """`foreign` and `upsets` are what earlier tries have shown: which programs differ, and how the data does."""
+        """Earlier tries may have shown that some programs are `foreign`, and some assumptions `broken`."""
         shipped = {shipment.name for shipment in self.shipments}
         environment = {**os.environ, **self.variables}
         return Facts(
             locale=self.variables,
             look_up=look_up,
-            hosts_have_locale=NO_LOCALE not in upsets,
+            hosts_have_locale="hosts have the locale" not in broken,
             is_standard=cache(lambda name: name not in foreign | shipped and is_standard(name, environment)),
             is_namesake=lambda name: name not in shipped and (name in foreign or is_compiled(name, environment)),
             single_input=len(inputs) == 1 and not self.options.keep_going,
-            may_restart=upsets <= {UNIQUE_KEYS, NO_LOCALE} and all(input.size != STREAM for input in inputs),
+            may_restart="rewrites are exact" not in broken and all(input.size != STREAM for input in inputs),
             may_replan=True,
-            keys_repeat=UNIQUE_KEYS not in upsets,
+            keys_repeat="keys repeat" not in broken,
         )
 
     def selector(self, own_paths: Sequence[str]) -> Selector:
@@ -126,10 +148,7 @@ class Session:
     def find(self, names: Sequence[str], own_paths: Sequence[str] = ()) -> finding.Found:
         """`own_paths` are never picked up from a folder, and nor are those that the options name."""
         options = self.options
-        if options.dask:
-            from pmux.engine.on_dask import check_names
-
-            check_names(names)
+        self.backend.check_names(names)
         selector = self.selector(own_paths)
         if options.bricks or options.storage == "bbfs":
             found = finding.find_in_bricks(options.bricks, names, selector, self.ask)
@@ -148,9 +167,9 @@ class Session:
         """Add the holders of files on GlusterFS, unless the job would be done here before they had answered."""
         if self.options.storage == "local" or not self.volumes.holds_any(inputs):
             return inputs
-        if runs_anywhere and not (self.options.hosts or self.options.dask) and self.volumes.is_little(inputs):
+        if runs_anywhere and not self.backend.is_remote and self.volumes.is_little(inputs):
             return inputs
-        connect = connect and not self.options.dask
+        connect = connect and self.backend.places_tasks
         if connect:
             self.pool.soon(self.pool.prepare_transport)
         return self.volumes.locate(inputs, self.connect if connect else None)

@@ -4,7 +4,7 @@ import os
 import time
 
 from pmux.dispatcher.events import TaskRecord
-from pmux.worker.protocol import LOCAL
+from pmux.worker.wire.protocol import LOCAL
 
 
 def host_name(host: str) -> str:

@@ -13,11 +13,11 @@ from queue import SimpleQueue
 from pmux.dispatcher.pool import Pool
 from pmux.dispatcher.spool import Spool
 from pmux.errors import PmuxError
-from pmux.worker.errors import explain
-from pmux.worker.outputs import local_blocks
-from pmux.worker.protocol import LOCAL, Block, Input, Read, Source
-from pmux.worker.scratch import write_all
-from pmux.worker.stream import BLOCK_SIZE
+from pmux.worker.process.scratch import write_all
+from pmux.worker.stages.stream import BLOCK_SIZE
+from pmux.worker.tasks.outputs import local_blocks
+from pmux.worker.wire.errors import explain
+from pmux.worker.wire.protocol import LOCAL, Block, Input, Read, Source
 
 _SET_PIPE_SIZE = 1031
 

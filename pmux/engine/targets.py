@@ -15,7 +15,7 @@ from pmux.engine.options import Options
 from pmux.engine.session import Session
 from pmux.errors import UsageError
 from pmux.storage.hosts import split_host_path
-from pmux.worker.protocol import STREAM, Input
+from pmux.worker.wire.protocol import STREAM, Input
 
 _MARK = "user.pmux.output"
 

@@ -9,7 +9,7 @@ from functools import reduce
 from pmux.engine.messages import shown
 from pmux.errors import PmuxError
 from pmux.pipelines.datums import Datum
-from pmux.pipelines.results import Part, Results
+from pmux.pipelines.results import ResultFile, Results
 from pmux.pipelines.snapshots import FOLDER, Entry, Snapshot, signature_of
 from pmux.pipelines.trees import digest_of, write_new
 
@@ -34,7 +34,7 @@ def assemble(datums: Sequence[Datum], results: Results, draft: str, old: Snapsho
     return entries
 
 
-def _is_folder(path: str, parts: Sequence[Part], datums: Sequence[Datum]) -> bool:
+def _is_folder(path: str, parts: Sequence[ResultFile], datums: Sequence[Datum]) -> bool:
     writers = {part.digest == FOLDER: part.position for part in parts}
     if len(writers) > 1:
         as_file, as_folder = (shown(datums[writers[is_folder]].label) for is_folder in (False, True))

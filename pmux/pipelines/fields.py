@@ -12,7 +12,7 @@ _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h
 _AMOUNT = re.compile(r"(\d{1,12}(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)")
 
 
-class Fields:
+class SpecFields:
     """One object of a spec. As in Pachyderm, `datumTries` is `datum_tries`, and a number may be quoted."""
 
     def __init__(self, value: object, path: str = "") -> None:
@@ -44,8 +44,8 @@ class Fields:
             raise UsageError(f"{self.path(name)} is missing")
         return self._values[name]
 
-    def child(self, name: str) -> "Fields":
-        return Fields(self.required(name), self.path(name))
+    def child(self, name: str) -> "SpecFields":
+        return SpecFields(self.required(name), self.path(name))
 
     def text(self, name: str, default: str | None = None) -> str:
         if default is not None and self._values.get(name) in (None, ""):

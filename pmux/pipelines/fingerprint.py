@@ -8,7 +8,7 @@ from pmux.engine.options import Options
 from pmux.pipelines.spec import Spec, leaves
 from pmux.pipelines.trees import blocks_of, digest_of, digest_of_words
 from pmux.pipelines.words import files_named, mentions_of
-from pmux.worker.dependencies import content_mark, digest
+from pmux.worker.files.dependencies import content_mark, digest
 
 # Results from before datums were kept apart may be wrong, and their keys lack this.
 _EDITION = "apart"

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pmux.engine.messages import shown
 from pmux.errors import PmuxError
-from pmux.pipelines.state import State, is_being_written, reading
+from pmux.pipelines.state import RepoState, is_being_written, reading
 
 MOST_RUNS = 10_000  # kept for each pipeline
 
@@ -33,7 +33,7 @@ class Run:
     error: str = ""
 
 
-def save(state: State, run: Run) -> None:
+def save(state: RepoState, run: Run) -> None:
     """Commits, so whatever else the run has stored is safe too."""
     database = state.database
     if run.id is None:
@@ -46,14 +46,14 @@ def save(state: State, run: Run) -> None:
     database.commit()
 
 
-def last_globs(state: State, pipeline: str) -> list[str]:
+def last_globs(state: RepoState, pipeline: str) -> list[str]:
     """Those of the run that made or confirmed its output."""
     query = "SELECT details FROM runs WHERE pipeline = ? AND state = 'ok' ORDER BY id DESC LIMIT 1"
     row = state.database.execute(query, [pipeline]).fetchone()
     return Run(**json.loads(row[0])).globs if row else []
 
 
-def close_abandoned(state: State) -> None:
+def close_abandoned(state: RepoState) -> None:
     state.database.execute("UPDATE runs SET state = 'interrupted' WHERE state = 'running'")
     state.database.commit()
 

@@ -4,15 +4,16 @@ import os
 import re
 from collections.abc import Mapping
 from importlib.resources import files
+from importlib.util import resolve_name
 
 from pmux.pipelines.spec import Transform
 from pmux.pipelines.trees import write_new
 from pmux.pipelines.words import paths_in, redirected_to, texts_of
-from pmux.worker.datum_server import CLIENT, Recipe, encoded
+from pmux.worker.datums.server import CLIENT, Recipe, encoded
 
 # Where a path begins: not in /mnt/pfs, ./pfs, $HOME/pfs or /pfs2, but in -o/pfs/out and ${x:-/pfs/in}.
 _PFS = re.compile(r"(?:(?<![\w.~})*\\])|(?<=^-\w)|(?<=\s-\w))/pfs(?![\w.-])")
-_MAIN = "import sys\nfrom worker.datum_server import start\nstart(*sys.argv[1:])\n"
+_MAIN = "import sys\nfrom worker.datums.server import start\nstart(*sys.argv[1:])\n"
 
 
 def recipe_of(transform: Transform, variables: Mapping[str, str], timeout: float, isolated: bool, repos: str) -> Recipe:
@@ -31,21 +32,15 @@ def recipe_of(transform: Transform, variables: Mapping[str, str], timeout: float
 
 def lay_out(recipe: Recipe, work: str) -> None:
     """`work` is a folder that every host sees."""
-    os.makedirs(f"{work}/code/worker")
     contents = {"recipe": encoded(recipe), "client": CLIENT.encode(), "code/__main__.py": _MAIN.encode()}
-    for name, source in _server_modules().items():
-        contents[f"code/worker/{name}.py"] = source
+    names = ["worker.datums.server"]
+    for name in names:  # the server, and whatever it imports of the worker
+        path = f"{name.replace('.', '/')}.py"
+        if f"code/{path}" not in contents:
+            source = contents[f"code/{path}"] = files("pmux").joinpath(path).read_bytes()
+            for module, members in re.findall(r"(?m)^from (\.\S*) import (.*)", source.decode()):
+                module = resolve_name(module, name.rpartition(".")[0])
+                names += [module] if module.count(".") > 1 else (f"{module}.{each}" for each in members.split(", "))
     for name, data in contents.items():
+        os.makedirs(os.path.dirname(f"{work}/{name}"), exist_ok=True)
         write_new(f"{work}/{name}", [data], 0o600)
-
-
-def _server_modules() -> dict[str, bytes]:
-    """The server, and whatever it imports of the worker."""
-    sources: dict[str, bytes] = {}
-    names = ["__init__", "datum_server"]
-    for name in names:
-        if name not in sources:
-            sources[name] = files("pmux.worker").joinpath(f"{name}.py").read_bytes()
-            for module, members in re.findall(r"(?m)^from \.(\w*) import (.*)", sources[name].decode()):
-                names += [module] if module else members.split(", ")
-    return sources

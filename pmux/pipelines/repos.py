@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pmux.engine.messages import shown
 from pmux.errors import PmuxError
 from pmux.pipelines.snapshots import Entry, Snapshot, scan, version_of
-from pmux.pipelines.state import State
+from pmux.pipelines.state import RepoState
 from pmux.pipelines.trees import remove
 
 VERSIONS = ".pmux-versions"  # apart from the private state, so that others can read an output
@@ -36,7 +36,7 @@ def check_present(top: str, name: str) -> None:
 class Repos:
     """For the length of one run."""
 
-    def __init__(self, top: str, state: State) -> None:
+    def __init__(self, top: str, state: RepoState) -> None:
         self._top = top
         self._state = state
         self._outputs: dict[str, Snapshot] = {}  # only pmux is meant to change these, so one look is enough

@@ -7,16 +7,16 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pmux.engine.messages import shown
-from pmux.engine.writing import replace_file
+from pmux.engine.output import replace_file
 from pmux.errors import PmuxError
 from pmux.pipelines.snapshots import FOLDER
-from pmux.pipelines.state import State
-from pmux.pipelines.trees import Node, blocks_of, digest_of, walk
+from pmux.pipelines.state import RepoState
+from pmux.pipelines.trees import TreeItem, blocks_of, digest_of, walk
 
 _SMALL = 64 << 10
 
 
-class Part(NamedTuple):
+class ResultFile(NamedTuple):
     """One datum's share of an output file."""
 
     row: int
@@ -26,7 +26,7 @@ class Part(NamedTuple):
 
 
 class Results:
-    def __init__(self, state: State, pipeline: str) -> None:
+    def __init__(self, state: RepoState, pipeline: str) -> None:
         self._database = state.database
         self._pipeline = pipeline
         self._large = f"{state.folder}/large"
@@ -54,7 +54,7 @@ class Results:
             raise
         database.execute("RELEASE datum")
 
-    def _taken(self, node: Node, out: str) -> tuple[int, str, bytes | None]:
+    def _taken(self, node: TreeItem, out: str) -> tuple[int, str, bytes | None]:
         path = f"{out}/{node.path}"
         if node.facts is None:
             raise OSError(0, node.problem, path)
@@ -70,7 +70,7 @@ class Results:
             _keep_large(path, kept, is_shared=node.through_link or node.facts.st_nlink > 1)
         return mode, digest, None
 
-    def files(self, keys: Sequence[str]) -> Iterator[tuple[str, list[Part]]]:
+    def files(self, keys: Sequence[str]) -> Iterator[tuple[str, list[ResultFile]]]:
         """Each path that these datums wrote, with its parts in their order. A folder comes before what it holds."""
         database = self._database
         database.execute("CREATE TEMP TABLE IF NOT EXISTS wanted (position INTEGER PRIMARY KEY, key TEXT)")
@@ -83,9 +83,9 @@ class Results:
             [self._pipeline],
         )
         for path, group in groupby(rows, lambda row: row[0]):
-            yield os.fsdecode(path), [Part(*row[1:]) for row in group]
+            yield os.fsdecode(path), [ResultFile(*row[1:]) for row in group]
 
-    def blocks(self, parts: Sequence[Part]) -> Iterator[bytes]:
+    def blocks(self, parts: Sequence[ResultFile]) -> Iterator[bytes]:
         for part in parts:
             [data] = self._database.execute("SELECT data FROM parts WHERE rowid = ?", [part.row]).fetchone()
             yield from blocks_of(f"{self._large}/{part.digest}") if data is None else [data]

@@ -12,7 +12,7 @@ from pmux.pipelines import history, state
 from pmux.pipelines.repos import Repos, check_present, check_replaceable
 from pmux.pipelines.snapshots import signatures
 from pmux.pipelines.spec import Spec
-from pmux.pipelines.updating import Context, OpenJob, Update
+from pmux.pipelines.update import Context, OpenJob, RepoUpdate
 
 DEFAULT_TRIES = 3  # as in Pachyderm
 _MOST_RESTLESS_LOOKS = 10  # an input that never holds still is run anyway
@@ -80,7 +80,7 @@ class Runner:
         history.save(context.state, run)
         try:
             try:
-                Update(spec, run, context).carry_out(reprocess)
+                RepoUpdate(spec, run, context).carry_out(reprocess)
             except OSError as error:
                 where = f"{shown(str(error.filename))}: " if error.filename else ""
                 raise PmuxError(f"{where}{error.strerror}") from None

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from pmux.pipelines.trees import Node, blocks_of, digest_of, digest_of_words, walk
+from pmux.pipelines.trees import TreeItem, blocks_of, digest_of, digest_of_words, walk
 
 FOLDER = "/"  # in place of a digest
 _CLOCK_TICK = 20_000_000
@@ -60,7 +60,7 @@ def scan(name: str, folder: str, is_output: bool, known: Digests, now: int) -> t
     return Snapshot(name, folder, entries, version_of(entries), is_output), settled
 
 
-def _entry(node: Node, folder: str, is_output: bool, known: Digests) -> Entry:
+def _entry(node: TreeItem, folder: str, is_output: bool, known: Digests) -> Entry:
     if node.facts is None:
         return Entry(node.path, "", problem=node.problem)
     if stat.S_ISDIR(node.facts.st_mode):

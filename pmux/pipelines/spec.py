@@ -10,7 +10,7 @@ from pmux.engine.messages import shown
 from pmux.engine.options import MOST_SLOTS
 from pmux.errors import UsageError
 from pmux.pipelines.documents import read_documents
-from pmux.pipelines.fields import Fields
+from pmux.pipelines.fields import SpecFields
 from pmux.pipelines.globs import Glob
 
 MOST_INPUTS = 200  # pfs, cross and union objects in one spec
@@ -77,7 +77,7 @@ def read_specs(paths: Sequence[str]) -> list[Spec]:
     specs: dict[str, Spec] = {}
     for path in paths:
         try:
-            found = [_spec(Fields(document)) for document in read_documents(path)]
+            found = [_spec(SpecFields(document)) for document in read_documents(path)]
             if not found:
                 raise UsageError("it holds no spec")
             for spec in found:
@@ -92,7 +92,7 @@ def read_specs(paths: Sequence[str]) -> list[Spec]:
         raise UsageError(f"the pipelines form a cycle: {' -> '.join(error.args[1])}") from None
 
 
-def _spec(top: Fields) -> Spec:
+def _spec(top: SpecFields) -> Spec:
     top.allow((*_READ, *_FOR_KUBERNETES), _REFUSED)
     _only(top, "output_branch", "master")
     _only(top, "reprocess_spec", "until_success")
@@ -119,26 +119,26 @@ def _spec(top: Fields) -> Spec:
     )
 
 
-def _only(fields: Fields, name: str, value: str) -> None:
+def _only(fields: SpecFields, name: str, value: str) -> None:
     if fields.text(name, value) != value:
         raise UsageError(f"{fields.path(name)} is not supported, other than {value!r}")
 
 
-def _name(fields: Fields, field: str, default: str | None = None) -> str:
+def _name(fields: SpecFields, field: str, default: str | None = None) -> str:
     if not _NAME.fullmatch(name := fields.text(field, default)):
         rule = "up to 200 letters, digits, _, - and ., and cannot begin with - or ."
         raise UsageError(f"{fields.path(field)} cannot be {name[:80]!r}: a name has {rule}")
     return name
 
 
-def _transform(fields: Fields) -> Transform:
+def _transform(fields: SpecFields) -> Transform:
     cmd = fields.texts("cmd")
     if not cmd or not cmd[0]:
         raise UsageError(f'{fields.path("cmd")} must name a program, such as ["bash"]: there is no image to give one')
     return Transform(cmd, fields.texts("stdin"), fields.variables("env"), fields.numbers("accept_return_code", 255))
 
 
-def _input(fields: Fields, counter: Iterator[int]) -> Pfs | Combination:
+def _input(fields: SpecFields, counter: Iterator[int]) -> Pfs | Combination:
     if next(counter) > MOST_INPUTS:
         raise UsageError(f"a spec may have {MOST_INPUTS} inputs at most")
     kinds = ("pfs", "atom", "cross", "union")  # `atom` is what versions before 1.8 call `pfs`
@@ -149,7 +149,7 @@ def _input(fields: Fields, counter: Iterator[int]) -> Pfs | Combination:
     [kind] = given
     if kind in ("pfs", "atom"):
         return _pfs(fields.child(kind))
-    parts = tuple(_input(Fields(*item), counter) for item in fields.items(kind))
+    parts = tuple(_input(SpecFields(*item), counter) for item in fields.items(kind))
     if kind == "union":
         return Combination("union", parts)
     taken: set[str] = set()
@@ -160,7 +160,7 @@ def _input(fields: Fields, counter: Iterator[int]) -> Pfs | Combination:
     return Combination("cross", parts)
 
 
-def _pfs(fields: Fields) -> Pfs:
+def _pfs(fields: SpecFields) -> Pfs:
     fields.allow(("repo", "glob", "name", "branch", "lazy"), _REFUSED_IN_PFS)
     _only(fields, "branch", "master")
     repo = _name(fields, "repo")

@@ -30,7 +30,7 @@ COMMIT;
 _BUSY_SECONDS = 600
 
 
-class State:
+class RepoState:
     def __init__(self, folder: str, database: sqlite3.Connection) -> None:
         self.folder = folder
         self.database = database
@@ -56,7 +56,7 @@ def state_folder(repos: str) -> str:
 
 
 @contextlib.contextmanager
-def writing(repos: str, say_waiting: Callable[[], None]) -> Iterator[State]:
+def writing(repos: str, say_waiting: Callable[[], None]) -> Iterator[RepoState]:
     """One run at a time has this."""
     folder = state_folder(repos)
     os.makedirs(folder, 0o700, exist_ok=True)
@@ -72,11 +72,11 @@ def writing(repos: str, say_waiting: Callable[[], None]) -> Iterator[State]:
         with _opened(folder) as database:
             if not _format(database):
                 database.executescript(_SCHEMA)
-            yield State(folder, database)
+            yield RepoState(folder, database)
 
 
 @contextlib.contextmanager
-def reading(repos: str) -> Iterator[State | None]:
+def reading(repos: str) -> Iterator[RepoState | None]:
     """None if nothing has run yet. It does not wait for a run to end."""
     folder = state_folder(repos)
     try:
@@ -85,10 +85,10 @@ def reading(repos: str) -> Iterator[State | None]:
         yield None
         return
     with _opened(folder) as database:
-        yield State(folder, database) if _format(database) else None
+        yield RepoState(folder, database) if _format(database) else None
 
 
-def is_being_written(state: State) -> bool:
+def is_being_written(state: RepoState) -> bool:
     with open(f"{state.folder}/lock", "a+b") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -8,17 +8,17 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from pmux.worker.stream import BLOCK_SIZE
+from pmux.engine.kit import BLOCK_SIZE
 
 
-class Node(NamedTuple):
+class TreeItem(NamedTuple):
     path: str  # within the tree
     facts: os.stat_result | None  # of what a link leads to
     problem: str = ""  # why it is neither a file nor a folder that can be listed
     through_link: bool = False
 
 
-def walk(top: str) -> Iterator[Node]:
+def walk(top: str) -> Iterator[TreeItem]:
     """In name order, a folder just before what it holds. Links are followed."""
     facts = os.stat(top)
     trail = [("", (facts.st_dev, facts.st_ino), False, _entries(top))]
@@ -39,9 +39,9 @@ def walk(top: str) -> Iterator[Node]:
             elif not stat.S_ISREG(facts.st_mode):
                 raise OSError(0, "it is not a regular file or a folder")
         except OSError as error:
-            yield Node(path, None, str(error.strerror))
+            yield TreeItem(path, None, str(error.strerror))
         else:
-            yield Node(path, facts, "", through_link)
+            yield TreeItem(path, facts, "", through_link)
 
 
 def _entries(folder: str) -> Iterator[os.DirEntry[str]]:

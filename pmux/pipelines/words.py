@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from pmux.pipelines.spec import Transform
 from pmux.plan import mentions
-from pmux.worker.dependencies import paths
+from pmux.worker.files.dependencies import paths
 
 _PATH = r"[\w./+@%~-]+"
 _LONGEST_SCRIPT = 1 << 20

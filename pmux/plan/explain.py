@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pmux.plan.stages import Stage
-from pmux.worker.steps import Command, Program
+from pmux.worker.wire.steps import Command, Program
 
 _NAMING = {
     "none": "no name is added",

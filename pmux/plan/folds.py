@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pmux.plan.model import Facts
+from pmux.plan.model import Facts, FoldKind
 from pmux.plan.stages import Stage, added, needs_locale, sort_like, steps_of
-from pmux.plan.traits import KNOWN_FILTER, Order
-from pmux.worker.steps import AddNumbers, CheckSum, Command, CountKeys, MergeCounts, MergeRuns
+from pmux.plan.traits import KNOWN_FILTER, SortOrder
+from pmux.worker.wire.steps import AddNumbers, CheckSum, Command, CountKeys, MergeCounts, MergeRuns, Step
 
 
-class Fold(NamedTuple):
+class Rewrite(NamedTuple):
+    kind: FoldKind
     each: list[Stage]  # for every piece
     merge: list[Stage]  # for their outputs, in order; it includes the stages that follow the folded ones
+    combine: tuple[Step, ...] = ()  # as in `Fold`
     any_order: bool = True
-    shrinks: bool = True
-    partitions: bool = False  # `each` deals its own output out to the reducers
+    # If the last step of `each` deals its own output out to the reducers: the same in two halves.
+    undealt: tuple[Step, ...] = ()
+    deal: tuple[Step, ...] = ()
 
 
 def ignores_order(stages: Sequence[Stage]) -> bool:
@@ -26,7 +29,7 @@ def ignores_order(stages: Sequence[Stage]) -> bool:
     return False
 
 
-def find_fold(stages: Sequence[Stage], parts: int, separator: bytes, facts: Facts, *, may_stop: bool) -> Fold | None:
+def find_fold(stages: Sequence[Stage], parts: int, separator: bytes, facts: Facts, *, may_stop: bool) -> Rewrite | None:
     """A fold of the first stages. `may_stop` allows those that stop what feeds them."""
     if not stages:
         return None
@@ -45,13 +48,13 @@ def find_fold(stages: Sequence[Stage], parts: int, separator: bytes, facts: Fact
         return None  # what follows would leave no keys to deal out, or not the same ones
     if traits.role == "count" and (facts.hosts_have_locale or not needs_locale(first)):
         total = Stage(first.text, (AddNumbers(),), KNOWN_FILTER, "adds up the counts")
-        return Fold([first._replace(note="counts in each piece")], [total, *rest])
+        return Rewrite("line counts", [first._replace(note="counts in each piece")], [total, *rest], total.steps)
     if traits.role == "tail" or (traits.role == "head" and may_stop):
-        return Fold([first._replace(note="trims each piece")], list(stages), any_order=False)
+        return Rewrite("ends", [first._replace(note="trims each piece")], list(stages), first.steps, any_order=False)
     if traits.sums and may_restart:
         each = Stage(first.text, (traits.sums,), KNOWN_FILTER, "adds up each piece, if that is exact")
         check = added("check", "makes sure that the whole sum is exact", CheckSum(*traits.sums))
-        return Fold([each], [check, *stages])
+        return Rewrite("sums", [each], [check, *stages], (*check.steps, *each.steps))
     return None
 
 
@@ -63,7 +66,7 @@ def fold_in_place(stages: Sequence[Stage]) -> list[Stage]:
     return list(stages)
 
 
-def _count_lines_alike(stages: Sequence[Stage], counter: CountKeys) -> Fold | None:
+def _count_lines_alike(stages: Sequence[Stage], counter: CountKeys) -> Rewrite | None:
     """`sort | uniq -c`, `sort | uniq` and `sort -u`."""
     sort = stages[0]
     order = sort.traits.order
@@ -92,7 +95,10 @@ def _count_lines_alike(stages: Sequence[Stage], counter: CountKeys) -> Fold | No
         command = sort_like(sort, *order.after_count) if counted else sort.steps[0]
         merge.append(added("sort", "puts the distinct lines in order", command))
     each = Stage(text, (counter,), KNOWN_FILTER, "counts equal lines, with no sorting")
-    return Fold([each], merge + rest, any_order=not order.ties, partitions=True)
+    combine, deal = MergeCounts(as_records=CountKeys()), MergeCounts(as_records=counter)
+    return Rewrite(
+        "key counts", [each], merge + rest, (combine,), not order.ties, (counter._replace(parts=1),), (deal,)
+    )
 
 
 def _collate_alike(one: Stage, other: Stage) -> bool:
@@ -108,11 +114,12 @@ def _keeping_top(rest: Sequence[Stage]) -> MergeCounts:
     return MergeCounts(top=end.limit, smallest=(order.by_count > 0) == (end.role == "head"))
 
 
-def _sorted(sort: Stage, order: Order, rest: list[Stage], parts: int) -> Fold:
+def _sorted(sort: Stage, order: SortOrder, rest: list[Stage], parts: int) -> Rewrite:
     # Without the user's -S: each slot would claim that much memory.
     each = Stage(sort.text, (sort_like(sort, *order.options),), KNOWN_FILTER, "sorts each piece")
     if parts == 1 and rest and rest[0].traits.role in ("head", "tail"):
-        return Fold([each, rest[0]._replace(note="trims each piece")], [sort, *rest], any_order=not order.ties)
+        trim = rest[0]._replace(note="trims each piece")
+        return Rewrite("ends", [each, trim], [sort, *rest], (*sort.steps, *trim.steps), not order.ties)
     merging = MergeRuns(sort_like(sort, "-m", *order.options))
     merge = Stage(sort.text, (merging,), KNOWN_FILTER, "merges the sorted pieces")
-    return Fold([each], [merge, *rest], any_order=not order.ties, shrinks=False)
+    return Rewrite("sorted runs", [each], [merge, *rest], any_order=not order.ties)

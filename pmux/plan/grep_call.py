@@ -68,7 +68,7 @@ CONTEXT = frozenset({"A", "B", "C", NUMBER})
 
 
 class GrepCall(NamedTuple):
-    options: tuple[str, ...]  # for `Request.grep`: each pattern follows `-e`, each pattern file `-f`
+    options: tuple[str, ...]  # each pattern follows `-e`, each pattern file `-f`
     files: tuple[str, ...]
     quiet: bool
     no_messages: bool

@@ -1,12 +1,12 @@
 """A job's stages, and the rewrites that move work from the end of a job to its start."""
 
-from pmux.plan.folds import Fold, find_fold, fold_in_place, ignores_order
+from pmux.plan.folds import Rewrite, find_fold, fold_in_place, ignores_order
+from pmux.plan.intake import TAG, USER_TAG, Mapper
 from pmux.plan.lines import carries_newline, split_by_line, tentatively_by_line
-from pmux.plan.model import Facts, Request
-from pmux.plan.naming import TAG, USER_TAG, Mapper
+from pmux.plan.model import Facts, Fold, Form, Request
 from pmux.plan.shuffle import END_LINE, partition, sort_by_key
 from pmux.plan.stages import Stage, added, needs_locale, steps_of, system_command
-from pmux.worker.steps import Command
+from pmux.worker.wire.steps import Command, Step
 
 
 class Layout:
@@ -22,7 +22,7 @@ class Layout:
         self.sorts_keys = request.sort
         self.ends_lines = reducer is not None
         self.moved: list[Stage] = []  # from the reducer; they follow the combiner
-        self.fold: Fold | None = None
+        self.rewrite: Rewrite | None = None
         self.by_line = False
         self.one_stream = False
         self.any_order = False
@@ -49,7 +49,7 @@ class Layout:
     def _move_to_reducer(self, leading: list[Stage], rest: list[Stage], facts: Facts) -> list[Stage]:
         """With one file, the end of the mapper can be the start of the reducer. Returns what is left."""
         request = self.request
-        if self.parts > 1 or request.sort or request.split or request.tag or request.grep is not None:
+        if self.parts > 1 or request.sort or request.split or request.tag:
             return rest
         if self.intake.naming != "none" or TAG in rest or not all(stage.pure for stage in rest):
             return rest
@@ -69,11 +69,13 @@ class Layout:
         is_stream = self.request.pipe is not None and not self.request.whole_outputs
         keeps_lines = all(stage.traits.keeps_lines for stage in self.mapper)
         may_carry = facts.may_restart or facts.single_input  # the first file may prove to hold no text
-        hopeful = list(map(tentatively_by_line, reducer)) if self._may_restart(facts) and facts.may_replan else reducer
-        leading, _ = split_by_line(hopeful, carry=is_stream and keeps_lines and may_carry)
+        tentative = (
+            list(map(tentatively_by_line, reducer)) if self._may_restart(facts) and facts.may_replan else reducer
+        )
+        leading, _ = split_by_line(tentative, carry=is_stream and keeps_lines and may_carry)
         # Keys are dealt out and sorted before the reducer, so what comes ahead of that must not change them.
         keeps_keys = self.parts > 1 or self.sorts_keys
-        for stage in leading:
+        for stage in leading[: facts.form.moved if facts.form else None]:
             if not stage.pure or (keeps_keys and not stage.traits.selects):
                 break
             if needs_locale(stage) and not facts.hosts_have_locale:
@@ -83,11 +85,11 @@ class Layout:
         rest = reducer[len(self.moved) :]
         self.one_stream = carries_newline(self.moved)
         if not self.sorts_keys:
-            self.fold = self._find_fold(rest, facts)
+            self.rewrite = self._find_fold(rest, facts)
             # An unfinished last line would run into whichever piece came after it.
-            self.any_order = self.ends_lines and (self.fold.any_order if self.fold else ignores_order(rest))
-        self.reducer = fold_in_place(self.fold.merge if self.fold else rest)
-        if self.fold and self.fold.any_order:
+            self.any_order = self.ends_lines and (self.rewrite.any_order if self.rewrite else ignores_order(rest))
+        self.reducer = fold_in_place(self.rewrite.merge if self.rewrite else rest)
+        if self.rewrite and self.rewrite.any_order:
             self.any_order = True  # these folds end their own lines
         if not self.reducer and not self.sorts_keys:
             copy = added("cat", "prints the map outputs", system_command("cat"))
@@ -95,10 +97,11 @@ class Layout:
             is_sure = all(stage.traits.role != "values" for stage in self.moved)
             self.reducer = None if is_stream and is_sure else [copy]
 
-    def _find_fold(self, stages: list[Stage], facts: Facts) -> Fold | None:
+    def _find_fold(self, stages: list[Stage], facts: Facts) -> Rewrite | None:
         separator = self.request.separator
         facts = facts._replace(may_restart=self._may_restart(facts))
-        return find_fold(stages, self.parts, separator, facts, may_stop=self._is_pure())
+        rewrite = find_fold(stages, self.parts, separator, facts, may_stop=self._is_pure())
+        return rewrite if rewrite and (not facts.form or facts.form.kind == rewrite.kind) else None
 
     def _is_pure(self) -> bool:
         return all(stage.pure for stage in self.mapper + self.combiner)
@@ -111,15 +114,27 @@ class Layout:
         if self.combiner:
             sort = [sort_by_key(self.request.separator)] if self.request.sort else []
             stages += [END_LINE, *sort, *self.combiner]
-        deals_out = self.fold is not None and self.fold.partitions
+        deals_out = self.rewrite is not None and bool(self.rewrite.deal)
         # Counting takes an unfinished line for a line.
         if self.ends_lines and not (deals_out and not steps_of(self.moved)):
             stages.append(END_LINE)
-        early = self.moved + (self.fold.each if self.fold else [])
+        early = self.moved + (self.rewrite.each if self.rewrite else [])
         stages += map(_movable, early) if self.may_move_back else early
         if self.parts > 1 and not deals_out:
             stages.append(partition(self.parts, self.request.separator))
         return stages
+
+    def fold(self) -> Fold | None:
+        if (reducer := self.reduce_side()) is None:
+            return None
+        each, rewrite = steps_of(self.map_side()), self.rewrite
+        deal: tuple[Step, ...] = ()
+        if self.parts > 1:
+            each, deal = (
+                ((*each[:-1], *rewrite.undealt), rewrite.deal) if rewrite and rewrite.deal else (each[:-1], each[-1:])
+            )
+        form = Form(len(self.moved), rewrite.kind if rewrite else "lines")
+        return Fold(form, each, rewrite.combine if rewrite else (), deal, steps_of(reducer))
 
     def reduce_side(self) -> list[Stage] | None:
         if self.reducer is None or not self.sorts_keys:

@@ -2,7 +2,7 @@
 
 from pmux.errors import UsageError
 from pmux.plan.words import METACHARACTERS, WordScanner
-from pmux.worker.locales import is_locale_variable
+from pmux.worker.process.locales import is_locale_variable
 
 _REDIRECTIONS = ("&>>", "<<<", "<<-", "&>", "<<", ">>", "<&", ">&", "<>", ">|", "<", ">")
 _OPERATORS = (";;&", "&&", "||", "|&", ";;", ";&", "|", "&", ";", "\n", "(", ")")

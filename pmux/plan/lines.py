@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pmux.plan.stages import Stage
-from pmux.worker.steps import Command
+from pmux.worker.wire.steps import Command
 
 
 def split_by_line(stages: Sequence[Stage], carry: bool = False) -> tuple[list[Stage], list[Stage]]:

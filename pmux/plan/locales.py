@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from pmux.plan.traits import Charset, Traits
-from pmux.worker.locales import CATEGORIES, PLAIN, Numbers, chosen, glibc_version, is_utf8, sorts_by_bytes
-from pmux.worker.steps import Alike, Awk, Grep
+from pmux.worker.process.locales import CATEGORIES, PLAIN, Numbers, chosen, glibc_version, is_utf8, sorts_by_bytes
+from pmux.worker.wire.steps import Alike, Awk, Grep
 
 # Their letters have the usual cases, and a-z holds just those 26 of ASCII, of which no two collate as one.
 _USUAL_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt", "ru", "sv")

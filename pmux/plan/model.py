@@ -1,10 +1,10 @@
 """What the planner is given, and what it gives back."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from pmux.worker.locales import Numbers
-from pmux.worker.steps import Program
+from pmux.worker.process.locales import Numbers
+from pmux.worker.wire.steps import Program, Step
 
 
 class Request(NamedTuple):
@@ -14,7 +14,7 @@ class Request(NamedTuple):
     reducer: str | None = None
     combiner: str | None = None
     pipe: str | None = None
-    grep: tuple[str, ...] | None = None  # `pmux grep`: grep's options and patterns, with no files
+    vouched: frozenset[str] = frozenset()  # programs that take GNU's arguments, whichever build a host has
     num_r: int = 1
     separator: bytes = b"\t"
     sort: bool = False
@@ -25,6 +25,16 @@ class Request(NamedTuple):
     whole_outputs: bool = False  # each file's output must stay apart from the others' and in one piece
     ok_exit: frozenset[int] = frozenset()
     optimize: bool = True
+
+
+FoldKind = Literal["lines", "key counts", "line counts", "sums", "ends", "sorted runs"]
+
+
+class Form(NamedTuple):
+    """What map outputs hold. States store it, so the meaning of its words must not change."""
+
+    moved: int = 0  # how many of the reducer's stages have been applied, before any fold
+    kind: FoldKind = "lines"
 
 
 class Facts(NamedTuple):
@@ -40,6 +50,22 @@ class Facts(NamedTuple):
     may_restart: bool = True  # the input can be read twice, so steps that may raise Inexact are allowed
     may_replan: bool = False  # and the job is then planned afresh, which jq on pieces and `gives_up` need
     keys_repeat: bool = True  # if they do not, sorting beats counting
+    form: Form | None = None  # that of outputs which have been kept; the plan goes no further
+
+
+class Fold(NamedTuple):
+    """The job's steps again, as a way to keep map outputs and add to them. With no rewrite, it only finishes."""
+
+    form: Form
+    each: tuple[Step, ...]  # from some lines to their output, which is not yet dealt out
+    combine: tuple[Step, ...]  # from outputs, end to end, to a shorter one with the same result; none if it cannot
+    deal: tuple[Step, ...]  # from outputs to partitions
+    finish: tuple[Step, ...]  # from a partition to its result
+
+    @property
+    def joins(self) -> bool:
+        """Whether outputs can be put end to end, and cut anywhere."""
+        return self.form.kind != "sorted runs"
 
 
 class Plan(NamedTuple):
@@ -48,5 +74,6 @@ class Plan(NamedTuple):
     pure_reducer: bool = False
     shrinks: bool = False  # map outputs are summaries, so fewer and larger tasks mean less to merge
     stops_early: bool = False  # the reducer may need only the first of its input
-    between_files: bytes = b""  # printed between the outputs of two files, if neither is empty
+    fold: Fold | None = None  # for a job with a reducer
+    why_whole: str = ""  # the first stage of the mapper that needs whole files, and its reason
     explanation: tuple[str, ...] = ()  # lines for `--explain`

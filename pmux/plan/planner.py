@@ -2,16 +2,14 @@
 
 from pmux.errors import UsageError
 from pmux.plan.explain import explain
-from pmux.plan.grep_call import group_separator
+from pmux.plan.intake import TAG, Mapper, after_cat, read_mapper, simplified
 from pmux.plan.layout import Layout
 from pmux.plan.lexer import Part, lex
 from pmux.plan.lines import carries_newline, split_by_line
 from pmux.plan.model import Facts, Plan, Request
-from pmux.plan.naming import TAG, Mapper, after_cat, read_mapper, simplified
 from pmux.plan.shuffle import END_LINE
 from pmux.plan.stages import Stage, StageReader, steps_of
-from pmux.plan.words import join
-from pmux.worker.steps import Intake, Program
+from pmux.worker.wire.steps import Intake, Program
 
 
 def plan_job(request: Request, facts: Facts) -> Plan:
@@ -23,8 +21,7 @@ def plan_job(request: Request, facts: Facts) -> Plan:
     if request.pipe is not None:
         mapper, reducer = _read_pipe(reader, lex(request.pipe))
     else:
-        text = request.mapper if request.grep is None else join(("grep", *request.grep))
-        mapper = read_mapper(reader, lex("cat" if text is None else text, find_braces=True))
+        mapper = read_mapper(reader, lex("cat" if request.mapper is None else request.mapper, find_braces=True))
         reducer = None if request.reducer is None else _stages(reader, lex(request.reducer))
     combiner = [] if request.combiner is None else _stages(reader, lex(request.combiner))
     layout = Layout(request, mapper, combiner, reducer)
@@ -36,8 +33,6 @@ def plan_job(request: Request, facts: Facts) -> Plan:
 def _check(request: Request) -> None:
     others = {"--mapper": request.mapper, "--reducer": request.reducer, "--combiner": request.combiner}
     given = [option for option, text in others.items() if text is not None] + ["--sort"] * request.sort
-    if request.grep is not None and (given or request.pipe is not None):
-        raise UsageError(f"pmux grep cannot be used with {[*given, '--pipe'][0]}")
     if request.pipe is not None and given:
         raise UsageError(f"--pipe is the whole job, so it cannot be used with {given[0]}")
     for option in ("--combiner", "--sort"):
@@ -55,8 +50,9 @@ def _why_plain(request: Request, facts: Facts) -> str:
     if 2 in request.ok_exit:
         # A grep, awk or sort may then give up half way through its input, and where it started would show.
         return "--ok-exit accepts 2, the status of a stage that gives up"
-    if request.grep is not None and not facts.is_standard("grep"):
-        return "this grep is not the system's own"
+    for name in request.vouched:
+        if not facts.is_standard(name):
+            return f"this {name} is not the system's own"
     return ""
 
 
@@ -108,13 +104,14 @@ def _finish(layout: Layout, reader: StageReader, why_plain: str) -> Plan:
         one_stream=layout.one_stream,
         trusted=frozenset(reader.trusted),
     )
-    separator = "" if request.grep is None else group_separator(request.grep)
+    whole = [f"`{stage.text.strip()}`: {why_plain or stage.traits.why}" for stage in split_by_line(layout.mapper)[1]]
     return Plan(
         program=program,
         pure_mapper=reader.optimize and all(stage.pure for stage in mapper),
         pure_reducer=reader.optimize and all(stage.pure for stage in reducer or ()),
-        shrinks=layout.fold is not None and layout.fold.shrinks,
+        shrinks=layout.rewrite is not None and layout.rewrite.kind != "sorted runs",
         stops_early=layout.stops_early,
-        between_files=separator.encode(errors="surrogateescape"),
+        fold=layout.fold(),
+        why_whole=whole[0] if whole else "",
         explanation=explain(program, mapper, reducer, why_plain),
     )

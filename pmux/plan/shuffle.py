@@ -1,7 +1,7 @@
 """The stages that pmux puts between the mapper and the reducer."""
 
 from pmux.plan.stages import Stage, added, system_command
-from pmux.worker.steps import EndLine, KeyPrefix, Partition
+from pmux.worker.wire.steps import EndLine, KeyPrefix, Partition
 
 END_LINE = added("end line", "ends an unfinished last line", EndLine(), by_line=True)
 

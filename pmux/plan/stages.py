@@ -9,8 +9,8 @@ from pmux.plan.model import Facts, Request
 from pmux.plan.table import SHELL_BUILTINS, TABLE, describe
 from pmux.plan.traits import KNOWN_FILTER, Traits
 from pmux.plan.words import UNKNOWN, join, quote
-from pmux.worker.locales import is_locale_variable
-from pmux.worker.steps import INPUT, Command, Step
+from pmux.worker.process.locales import is_locale_variable
+from pmux.worker.wire.steps import INPUT, Command, Step
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin")
 _QUIET = [("2>", "/dev/null")]
@@ -106,7 +106,6 @@ class StageReader:
             variables=tuple((variables or {}).items()),
             bytewise=self.optimize and bool(argv) and traits.bytewise,
             builtin=traits.builtin if self.optimize else None,
-            reports_match=self.request.grep is not None and traits.no_match_status,
             locales=traits.locales,
             alike_on=traits.alike_on,
         )
@@ -163,8 +162,7 @@ class StageReader:
         if self.facts.is_standard(name):
             self.trusted.add(name)
             return name
-        # `pmux grep` means grep, whichever one the host has.
-        return name if self.request.grep is not None else ""
+        return name if name in self.request.vouched else ""
 
     def _needs_shell(self, simple: Simple, traits: Traits) -> bool:
         # `Command.variables` has the assignments of a known command.

@@ -2,13 +2,13 @@
 
 from typing import Literal, NamedTuple
 
-from pmux.worker.steps import Alike, Alphabet, Builtin, SumField
+from pmux.worker.wire.steps import Alike, Alphabet, Builtin, SumField
 
 # How a locale reads text.
 Charset = Literal["bytes", "utf8", "other"]
 
 
-class Order(NamedTuple):
+class SortOrder(NamedTuple):
     """A `sort` whose output depends only on which lines it reads, and that keeps equal lines together."""
 
     options: tuple[str, ...]  # those that decide the order, and `-u`
@@ -54,7 +54,7 @@ class Traits(NamedTuple):
     in_place: bool = False  # ... its standard input, but given a name it replaces that file
     stops: bool = False  # it may end before its input does
     limit: int = 0  # the lines that a head or a tail keeps
-    order: Order | None = None
+    order: SortOrder | None = None
     sums: SumField | None = None
     bytewise: bool = False  # LC_ALL=C gives the same bytes, sooner
     builtin: Builtin | None = None

@@ -1,7 +1,7 @@
 """Bash words: where each one ends, and its value when that can be known without running anything."""
 
 from pmux.errors import UsageError
-from pmux.worker.steps import INPUT, LABEL
+from pmux.worker.wire.steps import INPUT, LABEL
 
 UNKNOWN = "\0unknown"  # in a word's value: whatever the shell will expand here
 METACHARACTERS = " \t\n|&;()<>"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from pmux.errors import PmuxError
-from pmux.worker.pathinfo import Locator
-from pmux.worker.protocol import LOCAL, Input, Place
+from pmux.worker.files.pathinfo import Locator
+from pmux.worker.wire.protocol import LOCAL, Input, Place
 
 # Starting workers over SSH takes as long as reading about this much through the mount.
 _SMALL_BYTES = 32 << 20
@@ -33,7 +33,7 @@ class Volumes:
                 raise PmuxError(f"{input.name}: not on a GlusterFS mount (see --storage and --locator-host)")
 
     def is_little(self, inputs: Sequence[Input]) -> bool:
-        return sum(input.size + _BYTES_FOR_OPENING for input in inputs) < _SMALL_BYTES
+        return sum(input.length + _BYTES_FOR_OPENING for input in inputs) < _SMALL_BYTES
 
     def locate(self, inputs: Sequence[Input], connect: Callable[[str], None] | None = None) -> list[Input]:
         """`connect` hears of each host as soon as it is known to be needed. Without it, names stay as they are."""
@@ -65,8 +65,11 @@ def _is_same_host(one: str, other: str) -> bool:
 
 
 def _get_attribute(path: str, name: str) -> bytes:
-    """Given a size, xattr asks once; os.getxattr asks twice for a long value, and each is a round trip."""
-    from xattr.lib import _getxattr
+    """os.getxattr asks twice for a long value, and each is a round trip."""
+    import ctypes
 
-    value: bytes = _getxattr(path, name, _ATTRIBUTE_ROOM)
-    return value
+    value = ctypes.create_string_buffer(_ATTRIBUTE_ROOM)
+    size = ctypes.CDLL(None).getxattr(os.fsencode(path), name.encode(), value, ctypes.c_size_t(len(value)))
+    if size < 0:
+        raise OSError(f"{path} has no {name}")
+    return value.raw[:size]

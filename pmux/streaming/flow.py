@@ -11,14 +11,15 @@ from pmux.engine.job import Job
 from pmux.engine.keywords import FileNames, names_of, options_of
 from pmux.engine.options import MOST_REDUCERS, Options
 from pmux.errors import InputsSkipped, UsageError
+from pmux.plan.steps import EndLine
 from pmux.streaming.follower import Follower, check_interval
 from pmux.streaming.generated import Events, Generated
-from pmux.streaming.operating import Transform, read_events, transformed
+from pmux.streaming.hosted.operators import Transform, read_events, transformed
+from pmux.streaming.identity import identity_of
 from pmux.streaming.operators import Operator, Operators
-from pmux.streaming.plans import following, identity_of, plan_parts
+from pmux.streaming.plans import following, plan_rounds
 from pmux.streaming.shell import Following, empty, job_here, scratch_file, updates
-from pmux.streaming.state import State, open_state
-from pmux.worker.steps import EndLine
+from pmux.streaming.state import FollowState, open_state
 
 Event = TypeVar("Event")
 Other = TypeVar("Other")
@@ -33,12 +34,12 @@ class _Source(NamedTuple):
     names: list[str]
     events: Events | None = None
 
-    def open(self, job: Job, state: State) -> tuple[Follower | Generated, Callable[[BinaryIO], bool]]:
+    def open(self, job: Job, state: FollowState) -> tuple[Follower | Generated, Callable[[BinaryIO], bool]]:
         """The source, and the function that takes a round from it."""
         if self.events is not None:
             generated = Generated(self.events, state, self.every)
             return generated, generated.take
-        plan = plan_parts(job, job.options.request()).mapping
+        plan = plan_rounds(job, job.options.request()).mapping
         plan = plan._replace(program=plan.program._replace(mapper=(*plan.program.mapper, EndLine())))
         follower = Follower(job, self.names, state, self.every, _ROUND_SIZE, self.options.keep_going)
         return follower, partial(follower.take, plan)

@@ -8,27 +8,29 @@ import time
 from collections.abc import Sequence
 from typing import BinaryIO
 
-from pmux.dispatcher.pieces import MOST_PIECES
 from pmux.engine.job import Job
+from pmux.engine.kit import Input
+from pmux.engine.reruns import reruns
 from pmux.errors import PmuxError, TaskFailed, UsageError
 from pmux.plan.model import Plan
 from pmux.streaming.inbox import Inbox, is_stream
-from pmux.streaming.logs import Logs, News
+from pmux.streaming.logs import Logs
 from pmux.streaming.premises import Premises
-from pmux.streaming.state import State
-from pmux.worker.compressed import SUFFIXES
-from pmux.worker.protocol import Piece
+from pmux.streaming.state import FollowState
 
 _SHORTEST_INTERVAL = 0.01
 _LONGEST_INTERVAL = 7 * 86400
 _SMALLEST_ROUND = 1 << 20
-_PIECE_SIZE = 2 << 20
 _WORTH_LOCATING = 32 << 20  # less than this is read through the mount sooner than its servers are asked
 
 
 def check_interval(every: float) -> None:
     if not (isinstance(every, int | float) and _SHORTEST_INTERVAL <= every <= _LONGEST_INTERVAL):
         raise UsageError(f"--every must be between {_SHORTEST_INTERVAL} seconds and a week")
+
+
+class _Rotated(Exception):
+    pass
 
 
 class Follower:
@@ -38,22 +40,21 @@ class Follower:
     """
 
     def __init__(
-        self, job: Job, names: Sequence[str], state: State, every: float, round_size: int, keep_going: bool
+        self, job: Job, names: Sequence[str], state: FollowState, every: float, round_size: int, keep_going: bool
     ) -> None:
         job.logs_tasks = False
         self._job = job
         self._state = state
         self._every = every
         self._round_size = self._budget = round_size
-        self._keep_going = keep_going and job.options.grep is None  # grep fails for its pattern, not for some lines
+        self._keep_going = keep_going and not job.options.salvages  # grep fails for its pattern, not for some lines
         self._began = 0.0
         self._is_disturbed = False
         self._has_news = False
         self._output = -1
         streams = dict.fromkeys(filter(is_stream, names))
         self._logs = Logs(job, [name for name in names if name not in streams], state, keep_going)
-        scratch, numbers = job.session.local_worker().scratch, job.session.pool.attempts
-        self._inboxes = [Inbox(name, state, f"{scratch}/spool-{next(numbers)}") for name in streams]
+        self._inboxes = [Inbox(name, state, job) for name in streams]
         self._sources: list[Logs | Inbox] = [self._logs, *self._inboxes]
         self._premises = Premises(job, state, self._logs.paths)
         state.commit()
@@ -87,7 +88,7 @@ class Follower:
         if news:
             self._premises.after_round()
         if self._is_disturbed:  # a shorter round is likelier to fit between two rotations
-            self._budget = max(min(self._budget, sum(end - start for _, start, end in news)) // 2, _SMALLEST_ROUND)
+            self._budget = max(min(self._budget, sum(input.length for input in news)) // 2, _SMALLEST_ROUND)
             self._has_news = False
             for source in self._sources:
                 source.forget()
@@ -95,50 +96,40 @@ class Follower:
             self._budget = min(self._budget * 2, self._round_size)
         return self._has_news
 
-    def _located(self, plan: Plan, news: list[News]) -> list[News]:
-        if sum(end - start for _, start, end in news) < _WORTH_LOCATING and not self._job.options.hosts:
+    def _located(self, plan: Plan, news: list[Input]) -> list[Input]:
+        if sum(input.length for input in news) < _WORTH_LOCATING and not self._job.options.hosts:
             return news
-        inputs = self._job.session.locate([item.input for item in news], plan.pure_mapper)
-        return [item._replace(input=input) for item, input in zip(news, inputs, strict=True)]
+        return self._job.session.locate(news, plan.pure_mapper)
 
-    def _map(self, plan: Plan, news: list[News], file: BinaryIO, may_skip: bool) -> bool:
+    def _map(self, plan: Plan, news: list[Input], file: BinaryIO, may_skip: bool) -> bool:
         """False, with nothing written, if a rotation came in the way."""
         start = file.tell()
-        while True:
-            failure = None
-            try:
-                with contextlib.closing(self._job.run_pieces(plan, self._pieces(plan, news))) as results:
-                    for result in results:
-                        file.writelines(result.blocks)
-            except PmuxError as error:
-                failure = error
-            is_sound = self._logs.confirm()
-            if failure or not is_sound:
-                file.truncate(file.seek(start))
-            if not (failure and is_sound):
-                file.flush()
-                return is_sound
-            if not (
-                self._keep_going and may_skip and isinstance(failure, TaskFailed) and failure.host and failure.file
-            ):
-                raise failure
-            self._job.skip(failure.file, f"new lines: {str(failure).splitlines()[0]}")
-            news = [item for item in news if item.input.name != failure.file]
 
-    def _pieces(self, plan: Plan, news: list[News]) -> list[Piece]:
-        options = self._job.options
-        size = max(options.split or _PIECE_SIZE, sum(end - start for _, start, end in news) // MOST_PIECES + 1)
-        if news and not news[0].start and plan.program.one_stream and self._state.get("begun", False):
-            # The first piece is taken to open the stream, which an earlier round has done.
-            news = [News(news[0].input, news[0].input.size, news[0].input.size), *news]
-        pieces: list[Piece] = []
-        for input, start, end in news:
-            is_packed = input.skip or input.path.endswith(SUFFIXES)
-            is_whole = is_packed or not plan.program.splittable or (input.spooled and options.hosts)
-            step = max(end - start, 1) if is_whole else size
-            for at in range(start, max(end, start + 1), step):
-                pieces.append(Piece(len(pieces), input, at, min(at + step, end)))
-        return pieces
+        def mend(error: PmuxError) -> bool:
+            file.truncate(file.seek(start))
+            if not self._logs.confirm():
+                raise _Rotated
+            if not (self._keep_going and may_skip and isinstance(error, TaskFailed) and error.host and error.file):
+                return False
+            self._job.skip(error.file, f"new lines: {str(error).splitlines()[0]}")
+            news[:] = [input for input in news if input.name != error.file]
+            return True
+
+        with contextlib.suppress(_Rotated):
+            for attempt in reruns(mend):
+                with attempt, contextlib.closing(self._job.blocks(self._continuing(plan, news), plan)) as blocks:
+                    file.writelines(blocks)
+            if self._logs.confirm():
+                file.flush()
+                return True
+        file.truncate(file.seek(start))
+        return False
+
+    def _continuing(self, plan: Plan, news: list[Input]) -> list[Input]:
+        """The first piece is taken to open the stream, which an earlier round may have done."""
+        if not (news and plan.program.one_stream and self._state.get("begun", False)):
+            return news
+        return [news[0]._replace(span=(news[0].size, news[0].size)), *news]
 
     def commit(self) -> None:
         """What the last `take` found has been dealt with."""

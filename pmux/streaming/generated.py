@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any, BinaryIO
 
-from pmux.streaming.operating import encode, in_lists, snapshot
-from pmux.streaming.state import State
+from pmux.streaming.hosted.operators import encode, in_lists, snapshot
+from pmux.streaming.state import FollowState
 
 Events = Iterable[Any] | Callable[[int], Iterable[Any]]
 _MOST_WAITING = 100_000
@@ -17,7 +17,7 @@ _MOST_WAITING = 100_000
 class Generated:
     """It is used as a Follower is. The iterator runs in a thread, since it may wait long for an event."""
 
-    def __init__(self, events: Events, state: State, every: float) -> None:
+    def __init__(self, events: Events, state: FollowState, every: float) -> None:
         self._state = state
         self._every = every
         self._position: int = state.get("position", 0)

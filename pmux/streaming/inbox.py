@@ -6,15 +6,11 @@ import fcntl
 import os
 import stat
 
+from pmux.engine.job import Job
+from pmux.engine.kit import BLOCK_SIZE, MAGIC_SIZE, Input, codec_of, file_blocks, last_line_start, remove_file
 from pmux.engine.messages import shown
 from pmux.errors import PmuxError, UsageError
-from pmux.streaming.logs import News
-from pmux.streaming.state import State
-from pmux.worker.compressed import MAGIC_SIZE, codec_of
-from pmux.worker.protocol import LOCAL, Input, Source
-from pmux.worker.reading import file_blocks, last_line_start
-from pmux.worker.scratch import remove_file
-from pmux.worker.stream import BLOCK_SIZE
+from pmux.streaming.state import FollowState
 
 
 def is_stream(name: str) -> bool:
@@ -24,13 +20,12 @@ def is_stream(name: str) -> bool:
 
 
 class Inbox:
-    """`link` is a name in the local worker's scratch, by which other hosts can fetch the text."""
-
-    def __init__(self, name: str, state: State, link: str) -> None:
+    def __init__(self, name: str, state: FollowState, job: Job) -> None:
         self.name = name
         self.ended = False
         self._state = state
-        self._link = link
+        self._job = job
+        self._link = job.scratch_path()  # by which other hosts can fetch the text
         self._role = f"inbox {name}"
         self._taken = 0
         try:
@@ -92,15 +87,14 @@ class Inbox:
         if self.size and os.pread(self._file.fileno(), 1, self.size - 1) != b"\n":
             self.size += self._append(b"\n")
 
-    def look(self) -> list[News]:
+    def look(self) -> list[Input]:
         end = self.size if self.ended else last_line_start(self._file.fileno(), self._start, self.size)
         if end == self._start:
             return []
         self._taken = end
         remove_file(self._link)
         os.symlink(self._file.name, self._link)
-        source = Source(LOCAL, os.path.basename(self._link), 0, end)
-        return [News(Input(self.name, self._file.name, end, spooled=source), self._start, end)]
+        return [self._job.kept(self.name, self._link, end)._replace(span=(self._start, end))]
 
     def forget(self) -> None:
         self._taken = 0

@@ -7,26 +7,17 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pmux.engine.job import Job
+from pmux.engine.kit import LOCAL, Input, Place, Selector, expand_hosts, split_host_path
 from pmux.engine.messages import shown
 from pmux.errors import PmuxError
-from pmux.storage.hosts import expand_hosts, split_host_path
-from pmux.streaming.state import State
-from pmux.worker.protocol import LOCAL, Input, Place, Selector
-from pmux.worker.tail_text import Log
-from pmux.worker.tailing import watched_paths
+from pmux.streaming.state import FollowState
+from pmux.worker.follow.calls import watched_paths
+from pmux.worker.follow.text import Log
 
 _FIRST_PAUSE = 1.0  # before a lost host is tried again
 _LONGEST_PAUSE = 60.0
 _ABSENT = "No such file or directory"
 _NO_MATCH = "no file matches"
-
-
-class News(NamedTuple):
-    """A stretch of whole lines; for a compressed file, all after the input's `skip`."""
-
-    input: Input
-    start: int
-    end: int
 
 
 class _Scan(NamedTuple):
@@ -40,7 +31,7 @@ class _Scan(NamedTuple):
 
 
 class _Host:
-    def __init__(self, name: str, globs: list[str], root: str, state: State) -> None:
+    def __init__(self, name: str, globs: list[str], root: str, state: FollowState) -> None:
         self.name = name
         self.globs = globs
         self.root = root
@@ -60,7 +51,7 @@ class _Host:
 
 
 class Logs:
-    def __init__(self, job: Job, names: Sequence[str], state: State, keep_going: bool) -> None:
+    def __init__(self, job: Job, names: Sequence[str], state: FollowState, keep_going: bool) -> None:
         self.behind = False
         self._job = job
         self._state = state
@@ -90,7 +81,7 @@ class Logs:
         logs += (Log(*row) for scan in self._scans.values() for row in scan.rows)
         return {path for log in logs for path in (log.path, log.origin)}
 
-    def look(self, budget: int) -> list[News]:
+    def look(self, budget: int) -> list[Input]:
         """What has come since the last `save`; about `budget` bytes from each host at the most."""
         selector = self._job.session.selector(self._own_paths)
         hosts = [host for host in self._hosts if self._is_reachable(host)]
@@ -116,14 +107,14 @@ class Logs:
         return host.globs, selector._replace(own_paths=tuple(own)), host.root
 
     def _is_reachable(self, host: _Host) -> bool:
-        pool = self._job.session.pool
-        if host.pause and host.name in pool.ready:
+        session = self._job.session
+        if host.pause and host.name in session.ready_hosts():
             host.pause = 0.0
             self._job.warn(f"{host.name} is back")
-        if host.pause and host.name in pool.lost and time.monotonic() >= host.next_try:
+        if host.pause and session.is_lost(host.name) and time.monotonic() >= host.next_try:
             host.pause = min(host.pause * 2, _LONGEST_PAUSE)
             host.next_try = time.monotonic() + host.pause
-            pool.soon(lambda: pool.reconnect(host.name))
+            session.reconnect(host.name)
         return not host.pause
 
     def _ask(self, function: str, questions: dict[_Host, tuple[object, ...]]) -> dict[_Host, Any]:
@@ -136,7 +127,7 @@ class Logs:
                 answers[host] = value
             elif host.name == LOCAL:
                 raise PmuxError(error)
-            elif host.name not in session.pool.lost or (host.is_starting and not (host.since or self._keep_going)):
+            elif not session.is_lost(host.name) or (host.is_starting and not (host.since or self._keep_going)):
                 raise PmuxError(f"{host.shown(host.globs[0])}: cannot be listed: {error}")
             else:
                 host.pause, host.next_try = _FIRST_PAUSE, time.monotonic() + _FIRST_PAUSE
@@ -158,12 +149,12 @@ class Logs:
             host.problems[name, why] = is_due
         host.is_starting = False
 
-    def _news(self, host: _Host, scan: _Scan, position: int, start: int, size: int) -> News:
+    def _news(self, host: _Host, scan: _Scan, position: int, start: int, size: int) -> Input:
         log = Log(*scan.rows[position])
         input = Input(log.name, log.path, size, log.inode, log.mtime)
         if host.name != LOCAL:
             input = input._replace(name=f"{host.name}:{log.name}", place=Place((host.name,), ("",), shared=False))
-        return News(input._replace(skip=start), 0, size) if log.packed else News(input, start, log.offset)
+        return input._replace(skip=start) if log.packed else input._replace(span=(start, log.offset))
 
     def confirm(self) -> bool:
         """Whether the news was still where `look` found it, all the while that it was being read."""

@@ -11,15 +11,13 @@ from typing import Any, BinaryIO, NamedTuple
 import cloudpickle
 
 from pmux.engine.job import Job
+from pmux.engine.kit import as_bytes, whole_lines
 from pmux.errors import UsageError
 from pmux.plan.model import Plan
-from pmux.streaming import operating
-from pmux.streaming.state import MANIFEST, State, read_manifest
+from pmux.plan.steps import Command, Intake, Partition, Program, Step
+from pmux.streaming.hosted import operators as operating
+from pmux.streaming.state import MANIFEST, FollowState, read_manifest
 from pmux.streaming.totals import run_on_file
-from pmux.worker.steps import Command, Intake, Partition, Program, Step
-from pmux.worker.stream import as_bytes, whole_lines
-
-_PIECE_SIZE = 1 << 20
 
 
 class Operator(NamedTuple):
@@ -33,7 +31,9 @@ class Operator(NamedTuple):
 class Operators:
     """`job` must run on this machine. `file` is where the functions are kept for its tasks."""
 
-    def __init__(self, operators: Sequence[Operator], is_text: bool, job: Job, state: State, file: BinaryIO) -> None:
+    def __init__(
+        self, operators: Sequence[Operator], is_text: bool, job: Job, state: FollowState, file: BinaryIO
+    ) -> None:
         self._job = job
         self._state = state
         pickle.dump([os.path.abspath(path) for path in sys.path], file)
@@ -59,7 +59,7 @@ class Operators:
 
     def run(self, number: int, events: BinaryIO, emitted: BinaryIO) -> None:
         """The states' changes wait for the next commit."""
-        for block in as_bytes(whole_lines(run_on_file(self._job, self._plans[number], events, _PIECE_SIZE))):
+        for block in as_bytes(whole_lines(run_on_file(self._job, self._plans[number], events))):
             for line in block.splitlines(keepends=True):
                 if line.startswith(operating.EVENTS):
                     emitted.write(line[1:])

@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable, Mapping
 
 from pmux.engine.job import Job
+from pmux.engine.kit import LOCAL
 from pmux.engine.mentioned import is_script, mentioned_by
 from pmux.engine.messages import shown
 from pmux.errors import UsageError
 from pmux.plan.mentions import Mentions
 from pmux.plan.model import Plan
-from pmux.streaming.state import State
-from pmux.worker.dependencies import Mark
-from pmux.worker.locales import chosen
-from pmux.worker.protocol import LOCAL
-from pmux.worker.steps import Command, CountKeys
+from pmux.plan.steps import Command, CountKeys
+from pmux.streaming.state import FollowState
+from pmux.worker.files.dependencies import Mark
+from pmux.worker.process.locales import chosen
 
 _CATEGORIES = ("LC_CTYPE", "LC_COLLATE", "LC_NUMERIC", "LC_TIME")
 _WRITTEN = "written"  # in place of a mark: the commands change this file themselves
@@ -25,7 +25,7 @@ class Premises:
     `followed` gives the paths of the logs, which change all the time, and which a command may happen to spell.
     """
 
-    def __init__(self, job: Job, state: State, followed: Callable[[], set[str]]) -> None:
+    def __init__(self, job: Job, state: FollowState, followed: Callable[[], set[str]]) -> None:
         self._job = job
         self._state = state
         self._followed = followed
@@ -55,7 +55,7 @@ class Premises:
 
     def _check_hosts(self) -> set[str]:
         session = self._job.session
-        hosts = sorted({*session.pool.ready} - self._fileless)
+        hosts = sorted(session.ready_hosts() - self._fileless)
         if not (hosts and self._mentions and any(self._mentions)):
             return set()
         replies = session.ask((host, "confirm_logs", ([], *self._mentions)) for host in hosts)

@@ -10,15 +10,16 @@ from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from pmux.engine.job import Job
+from pmux.engine.kit import file_blocks
 from pmux.engine.messages import shown
 from pmux.errors import UsageError
 from pmux.plan.model import Plan, Request
 from pmux.streaming.follower import Follower, check_interval
-from pmux.streaming.plans import identity_of, plan_parts
+from pmux.streaming.identity import identity_of
+from pmux.streaming.plans import plan_rounds
 from pmux.streaming.state import open_state
-from pmux.streaming.totals import Totals
+from pmux.streaming.totals import KeptOutputs
 from pmux.streaming.upgrade import upgrade
-from pmux.worker.reading import file_blocks
 
 _ROUND_SIZE = 256 << 20
 _CATCHING_UP_SECONDS = 2.0  # between results, while a backlog is being read
@@ -50,7 +51,7 @@ def job_here(job: Job) -> Iterator[Job]:
 
 
 def scratch_file(job: Job) -> BinaryIO:
-    return open(f"{job.session.local_worker().scratch}/round-{next(job.session.pool.attempts)}", "x+b")
+    return open(job.scratch_path(), "x+b")
 
 
 def empty(file: BinaryIO) -> BinaryIO:
@@ -62,31 +63,25 @@ def empty(file: BinaryIO) -> BinaryIO:
 def updates(job: Job, request: Request, following: Following, output: int = -1) -> Generator[Update, None, None]:
     """They end only if all the inputs are streams, or if `output` is a pipe that its reader closes."""
     check_interval(following.every)
-    parts = plan_parts(job, request)
-    if job.options.output is not None and not parts.reducing:
+    rounds = plan_rounds(job, request)
+    if job.options.output is not None and not rounds.reducing:
         raise UsageError("with --follow, --output needs a reducer, whose result it holds; use >>FILE to collect lines")
     _refuse_feedback(following.names, output if job.options.output is None else job.options.output)
     with contextlib.ExitStack() as cleanup:
         state = cleanup.enter_context(
             open_state(following.state, job, identity_of(job), partial(upgrade, job, request))
         )
-        if state.get("form", parts.form) != parts.form and state.holds_results:
-            raise UsageError(
-                f"the state in {shown(state.folder)} keeps its totals in a form that does not suit this run's plan;"
-                " restore the locale and the programs on PATH that it was made with, or name a new folder"
-            )
-        state.set("form", parts.form)
         follower = Follower(job, following.names, state, following.every, _ROUND_SIZE, following.keep_going)
         cleanup.callback(follower.close)
         if output >= 0:
             follower.end_when_closed(output)
         file = cleanup.enter_context(scratch_file(job))
-        if parts.reducing:
-            totals = Totals(cleanup.enter_context(job_here(job)), parts, state)
+        if rounds.reducing:
+            totals = KeptOutputs(cleanup.enter_context(job_here(job)), partial(plan_rounds, job, request), state)
             cleanup.callback(totals.close)
             yield from _results(follower, totals, file, following.every)
         else:
-            yield from _additions(follower, parts.mapping, file)
+            yield from _additions(follower, rounds.mapping, file)
 
 
 def _refuse_feedback(names: Sequence[str], output: str | int) -> None:
@@ -108,7 +103,7 @@ def _additions(follower: Follower, plan: Plan, file: BinaryIO) -> Iterator[Updat
         follower.wait()
 
 
-def _results(follower: Follower, totals: Totals, file: BinaryIO, every: float) -> Iterator[Update]:
+def _results(follower: Follower, totals: KeptOutputs, file: BinaryIO, every: float) -> Iterator[Update]:
     is_stale, printed, printed_at = True, b"", time.monotonic()
     while True:
         is_stale |= totals.update(follower)

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from pmux.engine.job import Job
+from pmux.engine.kit import remove_file
 from pmux.engine.messages import shown
 from pmux.errors import PmuxError, UsageError
-from pmux.worker.scratch import remove_file
 
 FORMAT = 2
 MANIFEST = "manifest.db"
@@ -26,7 +26,7 @@ COMMIT;
 """
 
 
-class State:
+class FollowState:
     """Nothing that is done to it counts until `commit`."""
 
     def __init__(self, folder: str, database: sqlite3.Connection, durable: bool) -> None:
@@ -107,8 +107,8 @@ def _damaged(folder: str, how: str) -> PmuxError:
 
 @contextlib.contextmanager
 def open_state(
-    folder: str | None, job: Job, identity: str, upgrade: Callable[[State], None] | None = None
-) -> Iterator[State]:
+    folder: str | None, job: Job, identity: str, upgrade: Callable[[FollowState], None] | None = None
+) -> Iterator[FollowState]:
     """Without a folder, it lasts as long as the job. `identity` stands for what the user typed.
 
     `upgrade` rewrites the facts of format 1.
@@ -123,7 +123,7 @@ def open_state(
         database.execute(f"PRAGMA journal_size_limit = {1 << 20}")
         if not _format(database):
             database.executescript(_SCHEMA)
-        state = State(path, database, durable=bool(folder))
+        state = FollowState(path, database, durable=bool(folder))
         if _format(database) == 1 and upgrade:
             upgrade(state)
         if state.get("identity", identity) != identity:

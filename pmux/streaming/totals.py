@@ -2,40 +2,39 @@
 
 import contextlib
 import os
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import BinaryIO
 
 from pmux.engine.job import Job
-from pmux.errors import TaskFailed
-from pmux.plan.model import Plan
+from pmux.engine.kit import Input
+from pmux.engine.messages import shown
+from pmux.engine.reruns import reruns
+from pmux.errors import PmuxError, TaskFailed, UsageError
+from pmux.plan import steps
+from pmux.plan.model import Form, Plan
 from pmux.streaming.follower import Follower
-from pmux.streaming.plans import Parts
-from pmux.streaming.state import State
-from pmux.worker.protocol import Input, Piece
+from pmux.streaming.plans import Rounds
+from pmux.streaming.state import FollowState
 
 _SLACK = 1 << 16  # merging waits until the file has doubled, and grown by this much
 
 
-def run_on_file(job: Job, plan: Plan, file: BinaryIO, piece_size: int = 1 << 62) -> Generator[bytes, None, None]:
+def run_on_file(job: Job, plan: Plan, file: BinaryIO) -> Generator[bytes, None, None]:
     """On all that has been written, up to its position."""
     file.flush()
-    size = file.tell()
-    input = Input("the lines so far", file.name, size, os.fstat(file.fileno()).st_ino)
-    starts = enumerate(range(0, size, piece_size))
-    pieces = [Piece(number, input, start, min(start + piece_size, size)) for number, start in starts]
-    with contextlib.closing(job.run_pieces(plan, pieces)) as results:
-        for result in results:
-            yield from result.blocks
+    input = Input("the lines so far", file.name, file.tell(), os.fstat(file.fileno()).st_ino)
+    return job.blocks([input] if input.size else [], plan)
 
 
-class Totals:
+class KeptOutputs:
     """One file, which grows at its end. `job` must run on this machine."""
 
-    def __init__(self, job: Job, parts: Parts, state: State) -> None:
+    def __init__(self, job: Job, planner: Callable[[Form | None], Rounds], state: FollowState) -> None:
         self._job = job
+        self._planner = planner
         self._state = state
-        parts = parts.counting_all() if state.get("counts all", False) else parts
-        self._parts = parts.without_sums() if state.get("inexact", False) else parts
+        stored = state.get("form", None) if state.holds_results else None
+        self._plan(Form(*stored) if stored else None)
         self._file = state.file("kept")
         size, self._merged_size = state.get("kept", (0, 0))
         if self._file.seek(0, os.SEEK_END) < size:
@@ -45,22 +44,43 @@ class Totals:
     def close(self) -> None:
         self._file.close()
 
+    def _plan(self, form: Form | None) -> None:
+        rounds = self._planner(form)
+        if form and rounds.form != form:
+            raise UsageError(
+                f"the state in {shown(self._state.folder)} keeps its totals in a form that does not suit this run's"
+                " plan; restore the locale and the programs on PATH that it was made with, or name a new folder"
+            )
+        program = rounds.mapping.program
+        if self._state.get("counts all", False) and program.mapper and isinstance(program.mapper[-1], steps.CountKeys):
+            program = program._replace(mapper=(*program.mapper[:-1], program.mapper[-1]._replace(only=None)))
+        self._rounds = rounds._replace(mapping=rounds.mapping._replace(program=program))
+        self._state.set("form", rounds.form)
+
+    @property
+    def _may_be_inexact(self) -> bool:
+        return self._rounds.form is not None and self._rounds.form.kind == "sums"
+
     def update(self, follower: Follower) -> bool:
         """Add a round's map output, for the next commit. False if there was none."""
         size = self._file.tell()
-        try:
-            follower.take(self._parts.mapping, self._file, may_skip=not self._parts.sums)
-            if self._file.tell() == size:
+
+        def unfold(error: PmuxError) -> bool:
+            """What has been added up so far is still good input for the reducer."""
+            if not (self._may_be_inexact and self._rounds.form and isinstance(error, TaskFailed)):
                 return False
-            if self._parts.merging and (self._parts.sums or self._file.tell() > 2 * self._merged_size + _SLACK):
-                self._merge(self._parts.merging)
-        except TaskFailed:
-            if not self._parts.sums:
-                raise
             self._file.truncate(self._file.seek(size))
-            self._parts = self._parts.without_sums()
-            self._state.set("inexact", True)
-            return self.update(follower)
+            self._plan(Form(self._rounds.form.moved))
+            return True
+
+        for attempt in reruns(unfold):
+            with attempt:
+                follower.take(self._rounds.mapping, self._file, may_skip=not self._may_be_inexact)
+                if self._file.tell() == size:
+                    return False
+                is_due = self._may_be_inexact or self._file.tell() > 2 * self._merged_size + _SLACK
+                if self._rounds.merging and is_due:
+                    self._merge(self._rounds.merging)
         self._state.flush(self._file)
         self._state.set("kept", (self._file.tell(), self._merged_size))
         return True
@@ -75,5 +95,5 @@ class Totals:
         self._state.assign("kept", merged)
 
     def result(self) -> Generator[bytes, None, None]:
-        assert self._parts.reducing
-        return run_on_file(self._job, self._parts.reducing, self._file)
+        assert self._rounds.reducing
+        return run_on_file(self._job, self._rounds.reducing, self._file)

@@ -5,11 +5,9 @@ import os
 import re
 from collections.abc import Iterable
 
+from pmux.engine.kit import STREAM, Input, for_python, has_wildcard
 from pmux.engine.messages import shown
 from pmux.errors import UsageError
-from pmux.worker.globs import for_python
-from pmux.worker.listing import has_wildcard
-from pmux.worker.protocol import STREAM, Input
 
 MOST_PATH = 4096
 MOST_ALTERNATIVES = 10_000

@@ -8,14 +8,14 @@ MOST_CONNECTIONS = 512
 _IDLE_SECONDS = 20.0
 
 
-class Connection(H11Protocol):
+class HttpConnection(H11Protocol):
     """uvicorn by itself waits for ever for a request's headers."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._begin_waiting()
         if len(self.connections) > MOST_CONNECTIONS:
-            idle = (other for other in self.connections if isinstance(other, Connection) and other._is_idle())
+            idle = (other for other in self.connections if isinstance(other, HttpConnection) and other._is_idle())
             oldest = min(idle, key=lambda other: other._expiry.when())  # at worst, this one
             self.connections.discard(oldest)
             oldest.transport.abort()

@@ -12,16 +12,16 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from pmux.engine.job import Job, Reporter
-from pmux.engine.writing import write_to
+from pmux.engine.kit import BLOCK_SIZE
+from pmux.engine.output import write_to
 from pmux.errors import PmuxError, UsageError
 from pmux.plan.model import Plan
 from pmux.web.confinement import Confinement
-from pmux.web.order import Order
+from pmux.web.order import JobRequest
 from pmux.web.origin import RequestedJob
 from pmux.web.refusal import Refusal
 from pmux.web.relay import Relay
 from pmux.web.settings import say
-from pmux.worker.stream import BLOCK_SIZE
 
 _HEADERS_WAIT = 1.0  # a job that fails this soon, with no output, is still answered with its reason
 
@@ -44,7 +44,7 @@ class Delivery(Response):
     """The job has begun when this is made. `on_end` is called in its thread, before the response ends."""
 
     def __init__(
-        self, order: Order, confinement: Confinement, origin: Mapping[str, str], on_end: Callable[[], None]
+        self, order: JobRequest, confinement: Confinement, origin: Mapping[str, str], on_end: Callable[[], None]
     ) -> None:
         super().__init__()
         self._order = order

@@ -25,7 +25,7 @@ _HEADERS = [
 ]
 
 
-class Link:
+class LoginLink:
     """For a server with no users: a token that is exchanged, once, for a cookie."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class Link:
 class Guard:
     """ASGI middleware. It leaves the user's name in the scope."""
 
-    def __init__(self, app: ASGIApp, settings: Settings, passwords: Passwords, link: Link | None) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, passwords: Passwords, link: LoginLink | None) -> None:
         self._app = app
         self._settings = settings
         self._passwords = passwords
@@ -88,7 +88,7 @@ class Guard:
         challenge = {"WWW-Authenticate": 'Basic realm="pmux", charset="UTF-8"'}
         raise Refusal(401, "a user's name and password are needed", challenge)
 
-    def _welcome(self, link: Link) -> Response:
+    def _welcome(self, link: LoginLink) -> Response:
         response = RedirectResponse("./", 303)
         response.set_cookie(link.cookie_name, link.cookie, secure=self._settings.has_tls, httponly=True, samesite="lax")
         return response

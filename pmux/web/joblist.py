@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from pmux.dispatcher.joblog import MOST_JOBS, Record, job_ids, log_path, read_summary
+from pmux.engine.joblog import MOST_JOBS, Record, job_ids, log_path, read_summary
 from pmux.errors import PmuxError, UsageError
 from pmux.web.origin import read_origin
 

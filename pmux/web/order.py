@@ -14,7 +14,7 @@ _REPEATABLE = ("file", "file-glob", "ship-file")
 _SINGLE = ("mapper", "reducer", "num-r", "ff", "storage", "detect-error", "locator-host", "locator-port")
 
 
-class Order(NamedTuple):
+class JobRequest(NamedTuple):
     options: Options
     files: list[str]
     globs: list[str]
@@ -22,7 +22,7 @@ class Order(NamedTuple):
     waits: bool  # for the job's end, before any of the answer is sent
 
 
-def read_order(fields: Iterable[tuple[str, str]], server: Options) -> Order:
+def read_order(fields: Iterable[tuple[str, str]], server: Options) -> JobRequest:
     """The locator's parameters are ignored: only the server's options say which hosts there are."""
     lists: dict[str, list[str]] = {name: [] for name in _REPEATABLE}
     values: dict[str, str] = {}
@@ -48,7 +48,7 @@ def read_order(fields: Iterable[tuple[str, str]], server: Options) -> Order:
     )
     options.check()
     waits = _choice(values, "detect-error", "off", "on") == "on"
-    return Order(options, lists["file"], lists["file-glob"], lists["ship-file"], waits)
+    return JobRequest(options, lists["file"], lists["file-glob"], lists["ship-file"], waits)
 
 
 def _command(text: str) -> str:

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Mapping
 
-from pmux.dispatcher.joblog import log_path
 from pmux.engine.job import Job, Reporter
+from pmux.engine.joblog import log_path
 from pmux.engine.options import Options
 
 _START = b'{"event":"origin"'

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from string import Template
 
-from pmux.dispatcher.joblog import Record
+from pmux.engine.joblog import Record
 
 _SCRIPTS = {"list": ("common.js", "list.js"), "job": ("common.js", "timeline.js", "job.js")}
 

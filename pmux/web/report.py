@@ -6,7 +6,7 @@ import json
 import os
 import time
 
-from pmux.dispatcher.joblog import Record, log_path, read_summary
+from pmux.engine.joblog import Record, log_path, read_summary
 from pmux.errors import PmuxError
 from pmux.web.findings import findings, phases
 from pmux.web.origin import read_origin
@@ -18,7 +18,7 @@ _MOST_PLANS = 20
 _SLOWEST = 10
 
 
-class Report:
+class JobReport:
     def __init__(self, folder: str, job: str) -> None:
         self._folder = folder
         self._job = job

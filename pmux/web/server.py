@@ -12,16 +12,16 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from pmux.engine.environment import passed_variables
+from pmux.engine.kit import keep_freed_memory
 from pmux.errors import PmuxError, UsageError
 from pmux.web.confinement import Confinement
-from pmux.web.connections import Connection
+from pmux.web.connections import HttpConnection
 from pmux.web.gateway import gateway_routes
-from pmux.web.guard import OPEN_PATH, Guard, Link
+from pmux.web.guard import OPEN_PATH, Guard, LoginLink
 from pmux.web.passwords import Passwords
 from pmux.web.refusal import Refusal
 from pmux.web.settings import Settings
 from pmux.web.viewer import viewer_routes
-from pmux.worker.fast.allocator import keep_freed_memory
 
 MOST_HEAD = 256 << 10
 _PARTING_SECONDS = 10
@@ -38,7 +38,7 @@ _SOCKET_OPTIONS = (
 def serve(settings: Settings, announce: Callable[[list[str]], None]) -> None:
     """Until a signal comes."""
     _check(settings)
-    link = None if settings.users.hashes() else Link()
+    link = None if settings.users.hashes() else LoginLink()
     passwords = Passwords(settings.users)
     config = _config(Guard(_application(settings), settings, passwords, link), settings)
     with _listener(settings) as listener:
@@ -95,7 +95,7 @@ def _config(app: Guard, settings: Settings) -> uvicorn.Config:
     errors.addFilter(lambda record: "without completing response" not in str(record.msg))  # how a job's failure is told
     config = uvicorn.Config(
         app,
-        http=Connection,
+        http=HttpConnection,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -135,7 +135,7 @@ def _listener(settings: Settings) -> socket.socket:
     return listener
 
 
-def _greeting(settings: Settings, listener: socket.socket, link: Link | None) -> list[str]:
+def _greeting(settings: Settings, listener: socket.socket, link: LoginLink | None) -> list[str]:
     host = socket.gethostname() if settings.bind in ("0.0.0.0", "::") else settings.bind
     scheme = "https" if settings.tls_cert else "http"
     url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"

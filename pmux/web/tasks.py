@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pmux.dispatcher.joblog import Record
+from pmux.engine.joblog import Record
 
 FAILURES = ("failed", "crashed", "lost")
 _SLOTLESS = ("lost", "cancelled")  # the worker never said where these ran

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from argon2 import PasswordHasher
 
+from pmux.engine.kit import Draft
 from pmux.errors import PmuxError, UsageError
-from pmux.worker.drafts import Draft
 
 FORMAT = 1
 MOST_PASSWORD_BYTES = 1024

@@ -7,12 +7,12 @@ from collections import OrderedDict
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from pmux.dispatcher.joblog import Record, log_path
+from pmux.engine.joblog import Record, log_path
 from pmux.errors import PmuxError
 from pmux.web.joblist import JobList, read_query, whole_number
 from pmux.web.pages import render
 from pmux.web.refusal import Refusal
-from pmux.web.report import Report
+from pmux.web.report import JobReport
 
 _REPORTS_KEPT = 4
 
@@ -22,7 +22,7 @@ class _Reports:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._kept: OrderedDict[str, Report] = OrderedDict()
+        self._kept: OrderedDict[str, JobReport] = OrderedDict()
         self._lock = threading.Lock()
 
     def data(self, job: str, since: int = 0) -> Record:
@@ -31,7 +31,7 @@ class _Reports:
         except PmuxError:
             raise Refusal(404, f"there is no job {job!r}") from None
         with self._lock:
-            report = self._kept[job] = self._kept.get(job) or Report(self._folder, job)
+            report = self._kept[job] = self._kept.get(job) or JobReport(self._folder, job)
             self._kept.move_to_end(job)
             if len(self._kept) > _REPORTS_KEPT:
                 self._kept.popitem(last=False)

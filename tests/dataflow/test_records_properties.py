@@ -12,12 +12,12 @@ import pytest
 from harness import write
 
 from pmux.dataflow import Keyset, Rule, run_rule
-from pmux.dataflow.merging import MergedTotals
-from pmux.worker.frames import Part, framed, unframed
-from pmux.worker.stages import record_totals
-from pmux.worker.stages.record_reading import AS_WRITTEN
-from pmux.worker.stages.record_totals import Batch, total_parts
-from pmux.worker.steps import Grouping, Reading, TotalRecords
+from pmux.records.merged_totals import MergedTotals
+from pmux.worker.records import totals as record_totals
+from pmux.worker.records.reader import AS_WRITTEN
+from pmux.worker.records.totals import Batch, total_parts
+from pmux.worker.wire.frames import Frame, framed, unframed
+from pmux.worker.wire.steps import Grouping, Reading, TotalRecords
 
 TEXTS = ["a", "b", "é", "01", "", 'say "hi"', "x,y", "back\\", "long " * 20 + "key", "😀", "a: 1"]
 ODD_CELLS = ["Total", " tOTAL: ", "Totally", "Sub total", "иТого", "合計", "e\u0301"]
@@ -62,7 +62,7 @@ def csv_text(rng, rows, texts):
 def totalled(text, vectorised, scratch):
     step = TotalRecords(Reading(), GROUPINGS, keep_going=True)
     totals, reports = [MergedTotals(grouping, scratch) for grouping in GROUPINGS], []
-    for line in total_parts(step, framed(Part("f", 0, True, ""), [text.encode()]), AS_WRITTEN, None, vectorised):
+    for line in total_parts(step, framed(Frame("f", 0, True, ""), [text.encode()]), AS_WRITTEN, None, vectorised):
         if isinstance(value := json.loads(line), dict):
             reports.append(value | {"fields": None})
         else:
@@ -121,9 +121,9 @@ def test_totals_that_outgrow_memory(tmp_path, monkeypatch):
 @pytest.mark.parametrize("size", [1, 3, 1000])
 def test_frames_survive_any_chunking(size):
     files = [
-        (Part("a\nb", 0, True, ""), b"0\n1\n"),
-        (Part("\udcff", 5, False, "n"), b""),
-        (Part("c", 0, True, ""), b"x"),
+        (Frame("a\nb", 0, True, ""), b"0\n1\n"),
+        (Frame("\udcff", 5, False, "n"), b""),
+        (Frame("c", 0, True, ""), b"x"),
     ]
     data = b"".join(b"".join(framed(part, [text[:2], text[2:]])) for part, text in files)
     chunks = [data[at : at + size] for at in range(0, len(data), size)]

@@ -11,8 +11,8 @@ from harness import eventually, pmux, write
 from job_tools import at_gate, finished, gate, numbers, open_gate, send, started
 
 from pmux.dispatcher.credentials import make_credentials
-from pmux.worker.protocol import Read, Source
-from pmux.worker.wire import encode
+from pmux.worker.wire.channel import encode
+from pmux.worker.wire.protocol import Read, Source
 
 HOSTS = ["--hosts=h[1-3]", "--jobs=1"]
 # No task ends until every host has one, so each holds map outputs.

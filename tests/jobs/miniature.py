@@ -16,17 +16,18 @@ def override(module_name, **values):
 
 
 def shrink(block_size, piece_size, libraries):
-    override("worker.stream", BLOCK_SIZE=block_size, LONGEST_LINE=16 * block_size)  # before any module copies it
+    override("worker.stages.stream", BLOCK_SIZE=block_size, LONGEST_LINE=16 * block_size)  # before any module copies it
     if libraries != "none":
         override("worker.stages.sizes", NUMPY_FOR_KEYS=0, NUMPY_FOR_FIELDS=0, NUMPY_FOR_SCANS=0, STRINGZILLA=0)
     if libraries == "all":
         override("worker.stages.sizes", POLARS=0)
         override("worker.stages.grep", _REPAYS_POLARS=0)
         override("worker.stages.literals", _LEEWAY=4)
-    override("worker.reading", _PEEK=4)
-    override("worker.pipeline", _FAN_OUT_BLOCK=4 * block_size)
-    override("worker.stages.counting", MEMORY_BUDGET=40 * piece_size, TELLING_KEYS=block_size)
-    override("dispatcher.pieces", _SMALLEST_CUT=piece_size, _LARGEST_CUT=piece_size, FILE_COST=1)
+    override("worker.files.ranges", _PEEK=4)
+    override("worker.tasks.pipeline", _FAN_OUT_BLOCK=4 * block_size)
+    override("worker.stages.key_counts", MEMORY_BUDGET=40 * piece_size, TELLING_KEYS=block_size)
+    override("dispatcher.costs", FILE_COST=1)
+    override("engine.cutter", _SMALLEST_CUT=piece_size, _LARGEST_CUT=piece_size)
     override("dispatcher.outlet", MOST_UNPRINTED=4 * piece_size)
     override("engine.job", TASK_ROOM=piece_size)
     override("dispatcher.pace", _FIRST_BUDGET=2 * piece_size, _LEAST_BUDGET=piece_size)

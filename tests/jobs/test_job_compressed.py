@@ -11,7 +11,7 @@ import pytest
 from harness import complaint, execute, pmux, shell, write
 from job_tools import numbers, script
 
-from pmux.worker import compressed
+from pmux.worker.files import compressed
 
 pytestmark = pytest.mark.usefixtures("folder")
 codecs = pytest.mark.parametrize("codec", ["gzip", "bzip2", "xz", "zstd"])

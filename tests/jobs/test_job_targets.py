@@ -13,7 +13,7 @@ from harness import PMUX, complaint, pmux, shell, write
 
 from pmux import UsageError
 from pmux.dataflow import Flow
-from pmux.worker.drafts import Draft
+from pmux.worker.files.drafts import Draft
 
 pytestmark = pytest.mark.usefixtures("folder")
 DATA = "k,v\nA,100\n"
@@ -103,7 +103,7 @@ def test_a_killed_writer_leaves_no_draft_where_drafts_need_names():
     # Kernels that lack O_TMPFILE see just its O_DIRECTORY bit, and refuse as GlusterFS and NFS do.
     script = """
 import os, time
-from pmux.engine.writing import replace_file
+from pmux.engine.output import replace_file
 os.O_TMPFILE = os.O_DIRECTORY
 def chunks():
     yield b"half"

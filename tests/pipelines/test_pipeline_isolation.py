@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import PROJECT, complaint, execute, is_running, shell, write
+from job_tools import long_sleep
 from pipeline_harness import fails, last_counts, lines, pfs, repo, run, spec
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -137,9 +138,10 @@ def test_a_socket_in_tmp_can_be_reached(count):
 @pytest.mark.parametrize("options", [[], ["--in-turn"]])
 def test_a_background_process_ends_with_its_datum(options):
     write({"repos/in/a": "", "repos/in/b": ""})
-    script = "pgrep -cfx 'sleep 98.7' >/pfs/out/others; sleep 98.7 &"
+    sleep = long_sleep()
+    script = f"pgrep -cfx '{sleep}' >/pfs/out/others; {sleep} &"
     run(spec("p", script, **ONE), *options)
-    assert repo("p") == {"others": "0\n0\n"} and not is_running("sleep 98.7")
+    assert repo("p") == {"others": "0\n0\n"} and not is_running(sleep)
 
 
 def test_waiting_for_a_turn_is_not_timed():

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from pmux.plan import mentions
-from pmux.worker import dependencies
+from pmux.worker.files import dependencies
 
 
 @pytest.fixture

@@ -13,10 +13,10 @@ import pytest
 
 from pmux.plan.model import Facts, Request
 from pmux.plan.planner import plan_job
-from pmux.worker import steps
-from pmux.worker.alphabets import split_doubtful
-from pmux.worker.locales import look_up
-from pmux.worker.steps import Program, Step
+from pmux.worker.process.locales import look_up
+from pmux.worker.stages.alphabets import split_doubtful
+from pmux.worker.wire import steps
+from pmux.worker.wire.steps import Program, Step
 
 BY_LINE = [
     "cat",

@@ -1,14 +1,15 @@
 import pytest
 
 from pmux.errors import UsageError
-from pmux.plan.grep_call import VALUE_OPTIONS, GrepCall, split_grep_call
+from pmux.plan.grep_call import VALUE_OPTIONS, GrepCall, group_separator, split_grep_call
 from pmux.plan.model import Facts, Plan, Request
 from pmux.plan.planner import plan_job
-from pmux.worker.steps import INPUT, LABEL, Command, Tag
+from pmux.plan.words import join
+from pmux.worker.wire.steps import INPUT, LABEL, Command, Tag
 
 
 def plan(*options: str) -> Plan:
-    return plan_job(Request(grep=options), Facts(single_input=True))
+    return plan_job(Request(mapper=join(("grep", *options))), Facts())
 
 
 def test_options_may_follow_operands() -> None:
@@ -37,14 +38,14 @@ def test_names_are_added_after_a_line_by_line_grep() -> None:
     program = plan("-e", "{} x", "-H").program
     grep, tag = program.mapper
     assert isinstance(grep, Command) and isinstance(tag, Tag)
-    assert grep.argv == ("grep", "-a", "-e", "{} x") and grep.reports_match and grep.builtin
+    assert grep.argv == ("grep", "-a", "-e", "{} x") and grep.no_match and grep.builtin
     assert program.splittable and not program.joinable
 
 
 def test_any_other_grep_prints_the_names_itself() -> None:
     program = plan("-n", "-e", "x", "-H").program
     (grep,) = program.mapper
-    assert isinstance(grep, Command) and grep.reports_match
+    assert isinstance(grep, Command) and grep.no_match
     assert grep.argv == ("grep", "-a", f"--label={LABEL}", "-n", "-e", "x", "-H", INPUT)
     assert program.intake.many_names and program.intake.read_only and not program.splittable
 
@@ -65,11 +66,13 @@ def test_a_count_is_never_left_to_a_reducer() -> None:
     ],
 )
 def test_what_comes_between_files(options: tuple[str, ...], between: bytes) -> None:
-    assert plan(*options, "-e", "x", "-H").between_files == between
+    assert group_separator((*options, "-e", "x")).encode() == between
 
 
 def test_a_grep_that_is_not_the_systems_still_gets_its_label_and_statuses() -> None:
-    program = plan_job(Request(grep=("-e", "x", "-H", "-Z")), Facts(is_standard=lambda name: False)).program
+    program = plan_job(
+        Request(mapper="grep -e x -H -Z", vouched=frozenset({"grep"})), Facts(is_standard=lambda name: False)
+    ).program
     (grep,) = program.mapper
     assert isinstance(grep, Command) and grep.ok == {0, 1} and f"--label={LABEL}" in grep.argv
     assert grep.builtin is None and not program.trusted and not program.splittable

@@ -6,7 +6,7 @@ import pytest
 from pmux.errors import UsageError
 from pmux.plan.lexer import lex
 from pmux.plan.words import UNKNOWN, join
-from pmux.worker.steps import INPUT
+from pmux.worker.wire.steps import INPUT
 
 
 def bash(script: str, *options: str) -> subprocess.CompletedProcess[str]:

@@ -5,7 +5,7 @@ import pytest
 from pmux.errors import UsageError
 from pmux.plan.model import Facts, Request
 from pmux.plan.planner import plan_job
-from pmux.worker.steps import INPUT, Command, Intake, Program
+from pmux.worker.wire.steps import INPUT, Command, Intake, Program
 
 NAME = '"$PMUX_INPUT"'
 
@@ -121,7 +121,6 @@ def test_a_shadowed_program_is_unknown() -> None:
         Request(reducer="sort |"),
         Request(pipe="sort", mapper="cat"),
         Request(pipe="sort", sort=True),
-        Request(grep=("-e", "x"), reducer="cat"),
         Request(combiner="cat"),
         Request(sort=True),
         Request(reducer="cat", num_r=0),

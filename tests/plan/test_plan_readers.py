@@ -8,7 +8,7 @@ import pytest
 from pmux.plan.locales import Locale
 from pmux.plan.table import SHELL_BUILTINS, TABLE, describe
 from pmux.plan.traits import Traits
-from pmux.worker.steps import Awk, Cut, FieldTest, SumField, Translate
+from pmux.worker.wire.steps import Awk, Cut, FieldTest, SumField, Translate
 
 LINES = [b"a 1 x/y\n", b"\n", b"b  22 a\n", b"a 1 x/y\n", b"\n", b"\n", b"c,3\t\xff\0z\r\n", b" 7 b"]
 

@@ -8,9 +8,9 @@ import pytest
 
 from pmux.plan.locales import read_locale
 from pmux.plan.table import describe
-from pmux.worker.alphabets import is_common
-from pmux.worker.locales import look_up
-from pmux.worker.steps import Builtin, Grep, NonEmpty
+from pmux.worker.process.locales import look_up
+from pmux.worker.stages.alphabets import is_common
+from pmux.worker.wire.steps import Builtin, Grep, NonEmpty
 
 ATOMS = [
     *"aabbcAiI1 -_.",

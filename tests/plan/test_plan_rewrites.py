@@ -8,8 +8,8 @@ import pytest
 
 from pmux.plan.model import Facts, Plan, Request
 from pmux.plan.planner import plan_job
-from pmux.worker.locales import look_up
-from pmux.worker.steps import Command, MergeCounts, Step
+from pmux.worker.process.locales import look_up
+from pmux.worker.wire.steps import Command, MergeCounts, Step
 
 SUM = "awk '{s += $1} END {print s}'"
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pmux.dispatcher import instructions as to
 from pmux.dispatcher.scheduler import Scheduler
 from pmux.dispatcher.sequence import TaskOutput
-from pmux.worker.protocol import LOCAL, Source, Trouble
+from pmux.worker.wire.protocol import LOCAL, Source, Trouble
 
 TICK = 0.1
 TIME_SLICE = 0.5

@@ -6,10 +6,10 @@ from simulation import Faults, Simulation
 
 from pmux.dispatcher.instructions import Policy
 from pmux.dispatcher.outlet import MOST_UNPRINTED
-from pmux.dispatcher.pieces import cut
+from pmux.engine.cutter import cut
 from pmux.plan.model import Plan
-from pmux.worker.protocol import LOCAL, Input, Place
-from pmux.worker.steps import Intake, Program
+from pmux.worker.wire.protocol import LOCAL, Input, Place
+from pmux.worker.wire.steps import Intake, Program
 
 HOSTS = [f"n{number}" for number in range(6)]
 MB = 1 << 20

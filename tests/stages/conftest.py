@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from pmux.worker.stages import blocks, grep, literals, translate
-from pmux.worker.stream import gathered
+from pmux.worker.stages.stream import gathered
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from pmux.worker.stages import stage_for
-from pmux.worker.steps import Builtin, Command, Step
-from pmux.worker.stream import Surroundings
+from pmux.worker.stages.stream import Surroundings
+from pmux.worker.wire.steps import Builtin, Command, Step
 
 SMALL_JOB = 0  # too small for any library
 LARGE_JOB = 1 << 40

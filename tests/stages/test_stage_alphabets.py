@@ -5,7 +5,7 @@ import re
 import pytest
 from stage_harness import real
 
-from pmux.worker.alphabets import COMMON, DISTINCT, split_doubtful
+from pmux.worker.stages.alphabets import COMMON, DISTINCT, split_doubtful
 
 LOCALES = ["en_US.UTF-8", "de_DE.UTF-8", "sv_SE.UTF-8", "tr_TR.UTF-8"]
 EVERY = "".join(map(chr, range(0xD800))).replace("\n", "")

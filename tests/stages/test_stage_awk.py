@@ -5,7 +5,7 @@ from typing import Any
 import pytest
 from stage_harness import PLAIN, UTF8, Task, command, texts
 
-from pmux.worker.steps import Awk, FieldTest
+from pmux.worker.wire.steps import Awk, FieldTest
 
 AWKS = [name for name in ("gawk", "mawk") if shutil.which(name)] or ["awk"]
 OPERATORS = ["==", "!=", "<", "<=", ">", ">="]

@@ -4,9 +4,7 @@ import random
 from zlib import crc32
 
 import pytest
-from stage_harness import Task, command, real, texts
-
-from pmux.worker.steps import (
+from pmux.worker.wire.channel.steps import (
     Awk,
     Command,
     CountKeys,
@@ -18,6 +16,7 @@ from pmux.worker.steps import (
     Partition,
     Translate,
 )
+from stage_harness import Task, command, real, texts
 
 SAME = bytes(range(256))
 COMMANDS = [

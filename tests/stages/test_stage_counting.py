@@ -5,10 +5,10 @@ from zlib import crc32
 import pytest
 from stage_harness import JOB_SIZES, LARGE_JOB, Task, real, texts
 
-from pmux.worker.errors import TaskError
-from pmux.worker.stages import counting
-from pmux.worker.stages.records import Record
-from pmux.worker.steps import CountKeys, EndLine, MergeCounts
+from pmux.worker.stages import key_counts as counting
+from pmux.worker.stages.count_records import Record
+from pmux.worker.wire.errors import TaskError
+from pmux.worker.wire.steps import CountKeys, EndLine, MergeCounts
 
 
 def lines_of(text: bytes) -> list[bytes]:

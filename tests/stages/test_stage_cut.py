@@ -1,7 +1,7 @@
 import pytest
 from stage_harness import Task, command, texts
 
-from pmux.worker.steps import Cut
+from pmux.worker.wire.steps import Cut
 
 RANGES = {
     "1": ((1, 1),),

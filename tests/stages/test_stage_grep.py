@@ -3,7 +3,7 @@ import shlex
 import pytest
 from stage_harness import JOB_SIZES, PLAIN, UTF8, Task, command, texts
 
-from pmux.worker.steps import Grep, NonEmpty
+from pmux.worker.wire.steps import Grep, NonEmpty
 
 FLAGS = ["", "v", "i", "iv", "o", "io"]
 

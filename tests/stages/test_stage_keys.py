@@ -3,7 +3,7 @@ from zlib import crc32
 import pytest
 from stage_harness import JOB_SIZES, Task, real, texts
 
-from pmux.worker.steps import EndLine, KeyPrefix, Partition
+from pmux.worker.wire.steps import EndLine, KeyPrefix, Partition
 
 
 @pytest.mark.parametrize("size", JOB_SIZES)

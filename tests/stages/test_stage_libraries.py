@@ -9,8 +9,8 @@ PRELUDE = """
 import os, sys
 from pmux.worker.fast import libraries
 from pmux.worker.stages import stage_for, warm_up
-from pmux.worker.steps import *
-from pmux.worker.stream import Surroundings
+from pmux.worker.wire.steps import *
+from pmux.worker.stages.stream import Surroundings
 
 LARGE = Surroundings(1 << 40, "", False, None)
 

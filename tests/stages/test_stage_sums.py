@@ -3,8 +3,8 @@ import random
 import pytest
 from stage_harness import JOB_SIZES, Task, real, texts
 
-from pmux.worker.errors import Inexact
-from pmux.worker.steps import AddNumbers, CheckSum, CountLines, SumField
+from pmux.worker.wire.errors import Inexact
+from pmux.worker.wire.steps import AddNumbers, CheckSum, CountLines, SumField
 
 VALUES = [b"0", b"7", b"010", b"-12", b"+3", b"123456789012", b"5\r", b"-", b"", b"name", b"\xff"]
 

@@ -3,7 +3,7 @@ import string
 import pytest
 from stage_harness import JOB_SIZES, Task, command, texts
 
-from pmux.worker.steps import Translate
+from pmux.worker.wire.steps import Translate
 
 SAME = bytes(range(256))
 WORDS = bytes(byte if chr(byte) in string.ascii_letters else 10 for byte in SAME)

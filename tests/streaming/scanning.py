@@ -5,10 +5,11 @@ import os
 import types
 from pathlib import Path
 
-from pmux.worker import tail_scan, tail_text
-from pmux.worker.protocol import Selector
-from pmux.worker.tail_text import Log
-from pmux.worker.tailing import scan_logs
+from pmux.worker.follow import scan as tail_scan
+from pmux.worker.follow import text as tail_text
+from pmux.worker.follow.calls import scan_logs
+from pmux.worker.follow.text import Log
+from pmux.worker.wire.protocol import Selector
 
 CONTEXT = types.SimpleNamespace(is_local=True)
 LONG = "".join(f"line {number}\n" for number in range(1000))

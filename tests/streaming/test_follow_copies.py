@@ -11,7 +11,7 @@ from following import append, compress
 from harness import execute
 from scanning import LONG, Reader, pass_time
 
-from pmux.worker import tail_text
+from pmux.worker.follow import text as tail_text
 
 LOG = "logs/app.log"
 

@@ -10,8 +10,8 @@ import pytest
 from following import append, compress
 from scanning import CONTEXT, LONG, Reader, pass_time
 
-from pmux.worker.tail_files import live_name
-from pmux.worker.tailing import confirm_logs
+from pmux.worker.follow.calls import confirm_logs
+from pmux.worker.follow.files import live_name
 
 
 @pytest.fixture(params=["app.log", "app.log*"])

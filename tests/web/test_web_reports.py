@@ -6,12 +6,12 @@ from web_harness import EPOCH, begin_log, reducer, task, write_log
 
 from pmux.errors import UsageError
 from pmux.web.joblist import JobList, read_query
-from pmux.web.report import Report
+from pmux.web.report import JobReport
 from pmux.web.tasks import MOST_FAILURES
 
 
 def report(folder, tasks, seconds, **details):
-    return Report(str(folder), write_log(folder, 1, tasks, seconds, **details)).data()
+    return JobReport(str(folder), write_log(folder, 1, tasks, seconds, **details)).data()
 
 
 def listed(jobs, **parameters):
@@ -66,7 +66,7 @@ def test_a_log_read_as_it_grows_gives_the_same_as_read_whole(tmp_path, seed):
     lines = [json.dumps(record).encode() + b"\n" for record in tasks]
     lines.insert(rng.randrange(3000), rng.choice([b"\0\0\0\n", b"7\n", b'{"event":"task"}\n']))
     text = b"".join(lines)
-    growing, rows, at = Report(str(tmp_path), job), [], 0
+    growing, rows, at = JobReport(str(tmp_path), job), [], 0
     with open(tmp_path / f"{job}.jsonl", "ab", buffering=0) as file:
         while at < len(text):
             at += file.write(text[at : at + rng.choice([1, 100, 300_000])])
@@ -74,7 +74,7 @@ def test_a_log_read_as_it_grows_gives_the_same_as_read_whole(tmp_path, seed):
             assert data["state"] == "running"
             rows += data["tasks"]
     log.close()
-    whole = Report(str(tmp_path), job).data()
+    whole = JobReport(str(tmp_path), job).data()
     assert [(row.host, row.input, row.seconds) for row in rows] == [
         (record["host"], record["inputs"][0], record["seconds"]) for record in tasks
     ]

@@ -9,7 +9,7 @@ import tempfile
 import httpx
 from harness import PMUX, pmux
 
-from pmux.dispatcher.joblog import JobLog
+from pmux.engine.joblog import JobLog
 
 CREDENTIALS = ("ann", "open sesame:é")
 EPOCH = 1_700_000_000.0

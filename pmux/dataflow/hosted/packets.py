@@ -27,7 +27,7 @@ _PLAIN_DATA = {
     "ipaddress": "IPv4Address IPv4Network IPv6Address IPv6Network",
     "pathlib": "PosixPath PurePosixPath",
     "pathlib._local": "PosixPath PurePosixPath",
-    "pmux.worker.stages.record_fields": "Row",
+    "pmux.worker.records.fields": "Row",
     "uuid": "UUID",
 }
 
@@ -79,7 +79,7 @@ def users_class(number: int) -> type:
     raise pickle.UnpicklingError(f"class {number} can be loaded only by a Codec")
 
 
-class Codec:
+class Packer:
     """Pickles values whose classes may be the user's own, which no other process can import."""
 
     def __init__(self, classes: Sequence[type], trusting: bool) -> None:

@@ -11,14 +11,14 @@ from functools import partial
 from itertools import chain, islice
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
-from pmux.dataflow.hosted.grouping import Pair, Table, chunks_of
-from pmux.dataflow.hosted.packets import Codec, stable_hash
-from pmux.dataflow.hosted.tracebacks import explained
-from pmux.worker.errors import CommandError, TaskError
+from pmux.dataflow.hosted.groups import GroupTable, Pair, chunks_of
+from pmux.dataflow.hosted.packets import Packer, stable_hash
+from pmux.functions.hosted.tracebacks import explained
 from pmux.worker.fast import libraries
 from pmux.worker.stages.blocks import blocks
-from pmux.worker.steps import Command
-from pmux.worker.stream import BLOCK_SIZE, as_bytes
+from pmux.worker.stages.stream import BLOCK_SIZE, as_bytes
+from pmux.worker.wire.errors import CommandError, TaskError
+from pmux.worker.wire.steps import Command
 
 if TYPE_CHECKING:
     from pmux.dataflow.hosted.strings import StringCounts
@@ -38,7 +38,7 @@ class Sink(Protocol):
 
 
 class Shuffle:
-    def __init__(self, table: Table, codec: Codec, partitions: int, send: Send) -> None:
+    def __init__(self, table: GroupTable, codec: Packer, partitions: int, send: Send) -> None:
         self._table = table
         self._codec = codec
         self._partitions = partitions
@@ -110,7 +110,7 @@ class Count(Shuffle):
                 self._send(partition, self._codec.dumps(records))
 
 
-class Output:
+class OutputSink:
     """All of it goes through one partition, and so keeps its order."""
 
     def __init__(self, encode: Callable[[Any], Any], pack: Callable[[list[Any]], bytes], send: Send) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from distributed import KilledWorker
 
 from pmux.dispatcher.dask.agent import TOPIC
-from pmux.dispatcher.dask.connecting import Target, connected
+from pmux.dispatcher.dask.target import DaskTarget, connected
 from pmux.dispatcher.dask.tickets import AGENT_MODULE, Ticket
 from pmux.dispatcher.dask.tunnel import carry
 from pmux.dispatcher.transports import Link
@@ -51,7 +51,7 @@ News = Claim | Void | tuple[Member, ...] | PmuxError
 
 
 class Cluster:
-    def __init__(self, target: Target, job: str, tell: Callable[[News], None]) -> None:
+    def __init__(self, target: DaskTarget, job: str, tell: Callable[[News], None]) -> None:
         self._target = target
         self._job = job
         self._tell = tell

@@ -13,8 +13,8 @@ from pmux.dispatcher.events import HostDropped
 from pmux.dispatcher.pool import Pool
 from pmux.errors import PmuxError
 from pmux.plan.model import Plan
-from pmux.worker import protocol
-from pmux.worker.protocol import LOCAL, CacheSettings, Finished, Piece, Ready, Trouble
+from pmux.worker.wire import protocol
+from pmux.worker.wire.protocol import LOCAL, CacheSettings, Finished, Piece, Ready, Trouble
 
 _TICKETS_PER_THREAD = 2  # so that no thread waits for the next, and a cluster that scales itself sees the demand
 _MOST_LOSSES = 4  # a task may be what kills its workers

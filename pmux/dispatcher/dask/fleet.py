@@ -8,18 +8,18 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 
 from pmux.dispatcher.dask.cluster import Claim, Cluster, Member, News, Void
-from pmux.dispatcher.dask.connecting import Target
+from pmux.dispatcher.dask.target import DaskTarget
 from pmux.dispatcher.dask.tickets import Tickets
 from pmux.dispatcher.pool import Pool
 from pmux.dispatcher.transports import Link
 from pmux.errors import PmuxError
-from pmux.worker.forking import socket_pair
+from pmux.worker.process.forks import socket_pair
 
 
 class Fleet:
     """Once it is made, it belongs to the pool's thread. `cleanup` must be run after the pool has closed."""
 
-    def __init__(self, pool: Pool, target: Target, job: str, python: str, cleanup: contextlib.ExitStack) -> None:
+    def __init__(self, pool: Pool, target: DaskTarget, job: str, python: str, cleanup: contextlib.ExitStack) -> None:
         self.target = target
         self.job = job
         self.tickets = Tickets(job, python, target.patience)

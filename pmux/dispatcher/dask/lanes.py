@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from pmux.dispatcher.dask.fleet import Fleet
-from pmux.worker.protocol import Piece, Place
+from pmux.worker.wire.protocol import Piece, Place
 
 _ANYWHERE = "(dask)"
 

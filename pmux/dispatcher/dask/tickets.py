@@ -7,8 +7,8 @@ from functools import partial
 
 from pmux.dispatcher import bootstrap
 from pmux.dispatcher.dask import agent
-from pmux.worker import protocol
-from pmux.worker.wire import encode
+from pmux.worker.wire import protocol
+from pmux.worker.wire.channel import encode
 
 Ticket = Callable[[], object]
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pmux.dispatcher.transports import Link
-from pmux.worker.wire import HEADER_SIZE
+from pmux.worker.wire.channel import HEADER_SIZE
 
 AgentCall = Callable[[str, bytes], Awaitable[dict[str, Any]]]
 _READ_SIZE = 1 << 20

@@ -9,7 +9,7 @@ from pmux.dispatcher.instructions import Fail, Policy
 from pmux.dispatcher.pace import Pace
 from pmux.dispatcher.scheduler import Scheduler
 from pmux.plan.model import Plan
-from pmux.worker.protocol import LOCAL, Piece, Trouble
+from pmux.worker.wire.protocol import LOCAL, Piece, Trouble
 
 _LONGER_TASKS = 10  # a Dask task has a larger fixed cost to hide, and spends half its time in a queue
 _MOST_DECLINES = 8

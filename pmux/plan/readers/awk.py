@@ -6,7 +6,7 @@ from typing import Literal
 from pmux.plan.options import Arguments, whole_number
 from pmux.plan.readers.awk_tokens import (
     Rule,
-    Unreadable,
+    UnreadableAwk,
     is_constant,
     is_name,
     split_at,
@@ -14,7 +14,7 @@ from pmux.plan.readers.awk_tokens import (
     tokenize,
 )
 from pmux.plan.traits import FILTER, KNOWN_FILTER, Charset, Traits
-from pmux.worker.steps import Awk, FieldTest, SumField
+from pmux.worker.wire.steps import Awk, FieldTest, SumField
 
 
 def _names(text: str) -> frozenset[str]:
@@ -47,7 +47,7 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
     try:
         tokens = tokenize(arguments.operands[0])
         rules = split_rules(tokens)
-    except Unreadable:
+    except UnreadableAwk:
         return FILTER._replace(files=files, why="pmux does not read all of its program")
     stops = any("exit" in (action or ()) for pattern, action in rules if pattern != ["END"])
     printing = [statement for _, action in rules for statement in _print_statements(action or [])]

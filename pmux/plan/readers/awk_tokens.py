@@ -10,7 +10,7 @@ REGEX = "/regex/"  # stands for any regex constant; a string keeps its quotes, a
 Rule = tuple[list[str], list[str] | None]  # a pattern, and the action inside its braces
 
 
-class Unreadable(Exception):
+class UnreadableAwk(Exception):
     pass
 
 
@@ -46,7 +46,7 @@ def tokenize(text: str) -> list[str]:
             end += text.startswith(_OPERATORS, at)
             tokens.append(text[at:end])
         elif char not in " \t":
-            raise Unreadable
+            raise UnreadableAwk
         at = end
     return tokens
 
@@ -58,7 +58,7 @@ def _word_end(text: str, start: int) -> int:
         end += 1
     word = text[start:end]
     if not word.isascii() or (numeric and not word.replace(".", "", 1).isdigit()):
-        raise Unreadable
+        raise UnreadableAwk
     return end
 
 
@@ -66,14 +66,14 @@ def _divides(tokens: list[str]) -> bool:
     """Whether a slash after these tokens is a division, not the start of a regex."""
     previous = tokens[-1] if tokens else ";"
     if previous in ("++", "--", "length", "getline", REGEX):
-        raise Unreadable
+        raise UnreadableAwk
     if previous == ")":
         depth, at = 1, len(tokens) - 1
         while depth and at:
             at -= 1
             depth += (tokens[at] == ")") - (tokens[at] == "(")
         if at and tokens[at - 1] in ("if", "while", "for"):
-            raise Unreadable
+            raise UnreadableAwk
     return previous in (")", "]") or is_constant(previous) or (is_name(previous) and previous not in _BEFORE_AN_OPERAND)
 
 
@@ -93,7 +93,7 @@ def _closing(text: str, start: int) -> int:
             inside = text[bracket + 1 : at]
             bracket = bracket if inside.count("[:") > inside.count(":]") else -1
         at += 2 if char == "\\" else 1
-    raise Unreadable
+    raise UnreadableAwk
 
 
 def split_rules(tokens: list[str]) -> list[Rule]:
@@ -104,7 +104,7 @@ def split_rules(tokens: list[str]) -> list[Rule]:
     for before, token in pairwise([";", *tokens, *[";"] * (tokens[-1:] != [";"])]):
         depth += (token == "{") - (token == "}")
         if depth < 0:
-            raise Unreadable
+            raise UnreadableAwk
         if depth:
             action.append(token)
         elif token == "}":
@@ -118,9 +118,9 @@ def split_rules(tokens: list[str]) -> list[Rule]:
             rules.append((pattern, None))
             pattern = []
         elif before != "}":
-            raise Unreadable  # gawk refuses an empty rule
+            raise UnreadableAwk  # gawk refuses an empty rule
     if depth:
-        raise Unreadable
+        raise UnreadableAwk
     return rules
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pmux.plan.options import Arguments, whole_number
 from pmux.plan.traits import FILTER, KNOWN_FILTER, Charset, Traits
-from pmux.worker.steps import Cut
+from pmux.worker.wire.steps import Cut
 
 _LONG = {
     "bytes=": "b",

@@ -7,7 +7,7 @@ from pmux.plan.grep_call import CONTEXT, read_grep_arguments
 from pmux.plan.options import Arguments
 from pmux.plan.traits import FILTER, KNOWN_FILTER, Charset, Traits
 from pmux.plan.words import UNKNOWN
-from pmux.worker.steps import Builtin, Grep, NonEmpty
+from pmux.worker.wire.steps import Builtin, Grep, NonEmpty
 
 # Options under which each line is judged and printed alone.
 _BY_LINE = frozenset([*"EFGPUaefhiosvwxyH", "color", "line-buffered", "no-ignore-case", "binary-files"])

@@ -11,7 +11,7 @@ from pmux.plan.readers.regex_syntax import (
     Unsupported,
 )
 from pmux.plan.traits import Charset
-from pmux.worker.steps import Grep
+from pmux.worker.wire.steps import Grep
 
 _LARGEST = 2000  # characters, with repeats written out; far below what Rust refuses to compile
 _MOST_LITERALS = 8  # each takes a pass over the text

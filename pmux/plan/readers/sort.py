@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pmux.plan.options import Arguments, whole_number
-from pmux.plan.traits import FILTER, KNOWN_FILTER, Charset, Order, Traits
+from pmux.plan.traits import FILTER, KNOWN_FILTER, Charset, SortOrder, Traits
 
 _LONG = {
     "ignore-leading-blanks": "b",
@@ -71,7 +71,7 @@ def _go_together(letters: set[str]) -> bool:
     return len(letters & set("ghMn")) + bool(letters & set("diV")) <= 1
 
 
-def _order(arguments: Arguments, letters: frozenset[str]) -> Order:
+def _order(arguments: Arguments, letters: frozenset[str]) -> SortOrder:
     options: list[str] = []
     for key, value in arguments.options:
         if key not in _RESOURCES:
@@ -83,7 +83,7 @@ def _order(arguments: Arguments, letters: frozenset[str]) -> Order:
         after_count = ("-s", f"-k2.2{reverse}")
     elif letters <= set("nr"):
         after_count = ("-s", f"-k2.2n{reverse}", f"-k2.2{reverse}")
-    return Order(tuple(options), "u" in letters, after_count, _by_count(arguments))
+    return SortOrder(tuple(options), "u" in letters, after_count, _by_count(arguments))
 
 
 def _by_count(arguments: Arguments) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pmux.plan.options import Arguments
 from pmux.plan.readers.classes import CLASSES, NEWLINE
 from pmux.plan.traits import KNOWN_FILTER, UNKNOWN_OPTION, Charset, Traits
-from pmux.worker.steps import Translate
+from pmux.worker.wire.steps import Translate
 
 _LONG = {"complement": "c", "delete": "d", "squeeze-repeats": "s"}
 _ESCAPES = dict(zip("abfnrtv\\", b"\a\b\f\n\r\t\v\\", strict=True))

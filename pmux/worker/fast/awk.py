@@ -7,8 +7,8 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..steps import Awk, FieldTest, SumField
-from ..stream import Chunk
+from ..stages.stream import Chunk
+from ..wire.steps import Awk, FieldTest, SumField
 from .bits import Ints, Mask
 from .fields import MOST_DIGITS, awk_fields, whole_numbers
 from .lines import Lines, octets, windows

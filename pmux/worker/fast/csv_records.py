@@ -8,9 +8,9 @@ from itertools import product
 
 import numpy as np
 
-from ..stages.record_fields import BLANKS, cell_text, composed
-from ..stages.record_rows import TOTAL_LABELS, header_spellings
-from ..steps import Layout
+from ..records.fields import BLANKS, cell_text, composed
+from ..records.rows import TOTAL_LABELS, header_spellings
+from ..wire.steps import FileLayout
 from .bits import Bits, Ints, Mask
 from .json_records import QUOTE, Cells, byte_set
 from .lines import Lines, Octets, Spans, octets, words_at
@@ -32,7 +32,7 @@ def decode_cells(cells: list[bytes], quoting: bool) -> list[str]:
     return [cell_text(text[1:-1].replace('""', '"') if quoting and text[:1] == '"' else text) for text in texts]
 
 
-def csv_cells(lines: Lines, layout: Layout, places: Sequence[int | None], quoting: bool) -> list[Cells] | None:
+def csv_cells(lines: Lines, layout: FileLayout, places: Sequence[int | None], quoting: bool) -> list[Cells] | None:
     """None unless every line is known to be a record of its own."""
     buffer, data, starts, ends = lines.buffer, octets(lines.buffer), lines.starts, lines.ends
     delimiter = layout.delimiter.encode()
@@ -75,7 +75,7 @@ def _outside_quotes(data: Octets, delimiter: bytes) -> Mask | None:
     return np.repeat(np.arange(len(stretches)) & 1 == 0, stretches)
 
 
-def _is_plain_record(buffer: bytes, starts: Ints, ends: Ints, layout: Layout) -> Mask:
+def _is_plain_record(buffer: bytes, starts: Ints, ends: Ints, layout: FileLayout) -> Mask:
     """False for any line that may be empty, a row of totals, or the header again."""
     data = octets(buffer)
     filler = f'{BLANKS}\ufeff"{layout.delimiter}'.encode()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..steps import Cut
-from ..stream import Chunk
+from ..stages.stream import Chunk
+from ..wire.steps import Cut
 from .fields import FAR, Delimited
 from .lines import Lines, Spans
 

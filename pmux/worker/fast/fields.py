@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..stream import Chunk
+from ..stages.stream import Chunk
 from .bits import EACH_BYTE, HIGH_BITS, Bits, Ints, Mask, signed, unsigned
 from .lines import NEWLINE, Lines, Spans, octets, words_at
 

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple, Optional
 
 import numpy as np
 
-from ..stages.record_fields import MISSING, BadRecord, key_text, lookup
-from ..stages.record_reading import AS_WRITTEN
+from ..records.fields import MISSING, BadRecord, key_text, lookup
+from ..records.reader import AS_WRITTEN
 from .bits import Bits, Ints, Mask, positions
 from .lines import Lines, Octets, Spans, copy_spans, octets, words_at
 

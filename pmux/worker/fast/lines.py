@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..stream import Chunk
+from ..stages.stream import Chunk
 from .bits import Ints, Mask, Words, positions
 
 Octets = NDArray[np.uint8]

@@ -6,7 +6,7 @@ from typing import Callable
 
 import numpy as np
 
-from ..stream import Chunk
+from ..stages.stream import Chunk
 from .bits import Bits, Mask, positions
 from .lines import Lines, octets
 

@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from ..stream import Chunk, Parts
+from ..stages.stream import Chunk, Parts
 from .bits import Bits, Ints, Words, unsigned
 from .lines import Lines, words_at
 from .literals import occurrences

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ..records.totals import BATCH, Batch
 from ..stages.blocks import is_utf8, split_lines
+from ..stages.count_records import read_records
 from ..stages.keys import WHOLE_LINE
-from ..stages.record_totals import BATCH, Batch
-from ..stages.records import read_records
-from ..steps import Grouping, Layout
-from ..stream import Chunk
+from ..stages.stream import Chunk
+from ..wire.steps import FileLayout, Grouping
 from .allocator import keep_freed_memory
 from .bits import Bits, Ints, Mask
 from .csv_records import csv_cells, decode_cells
@@ -45,7 +45,7 @@ class FastTotals:
         self._csv_quoting = quoting
         self._tables: dict[tuple[bool, int], _Counts | _Sums] = {}  # by whether the keys are CSV, and by grouping
 
-    def begin_file(self, layout: Layout, places: Sequence[int | None]) -> None:
+    def begin_file(self, layout: FileLayout, places: Sequence[int | None]) -> None:
         self.seen: set[str] | None = None  # the names that its records have, once there has been a record
         self.example: Any = None
         self._layout = layout

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from ..steps import Grep
+from ..wire.steps import Grep
 
 
 def grep(step: Grep, block: bytes) -> bytes | None:

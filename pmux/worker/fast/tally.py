@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..stages.records import Record
+from ..stages.count_records import Record
+from ..stages.stream import Chunk, Parts, Stream
 from ..stages.tally import BATCH, Tally
-from ..steps import MergeCounts
-from ..stream import Chunk, Parts, Stream
+from ..wire.steps import MergeCounts
 from .bits import Ints, Words
 from .lines import NEWLINE, Lines
 from .table import NEWLINES, CountTable, key_rows

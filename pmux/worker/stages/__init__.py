@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from typing import Any, Callable, NamedTuple
 
-from .. import steps
-from ..stream import Stream, Surroundings
+from ..wire import steps
 from . import sizes
+from .stream import Stream, Surroundings
 
 # It yields Chunks, or Parts if it deals its output out.
 Stage = Callable[[Stream], Iterator[Any]]
@@ -25,25 +25,25 @@ class _Kind(NamedTuple):
 
 
 _KINDS: dict[type, _Kind] = {
-    steps.Grep: _Kind("grep", "grep_stage"),  # a rare literal needs no numpy, and only the data can tell
-    steps.NonEmpty: _Kind("grep", "non_empty_stage", "lines", sizes.NUMPY_FOR_FIELDS),
-    steps.Translate: _Kind("translate", "translate_stage"),
-    steps.Cut: _Kind("fields", "cut_stage", "cut", sizes.NUMPY_FOR_FIELDS),
-    steps.Awk: _Kind("fields", "awk_stage", "awk", sizes.NUMPY_FOR_FIELDS),
-    steps.RequireText: _Kind("text_check", "require_text"),
-    steps.EndLine: _Kind("blocks", "end_line"),
-    steps.KeyPrefix: _Kind("keys", "prefix_keys"),
-    steps.Partition: _Kind("keys", "partition", "partition", sizes.NUMPY_FOR_KEYS),
-    steps.CountKeys: _Kind("counting", "count_keys", "tally", sizes.NUMPY_FOR_FIELDS),
-    steps.MergeCounts: _Kind("counting", "merge_counts", "tally", sizes.NUMPY_FOR_FIELDS),
-    steps.CountLines: _Kind("sums", "count_lines"),
-    steps.AddNumbers: _Kind("sums", "add_numbers"),
-    steps.SumField: _Kind("sums", "sum_field", "awk", sizes.NUMPY_FOR_FIELDS),
-    steps.CheckSum: _Kind("sums", "check_sum"),
-    steps.SniffRecords: _Kind("record_layout", "sniff_records"),
-    steps.TotalRecords: _Kind("record_totals", "total_records", "record_groups", sizes.NUMPY_FOR_KEYS),
-    steps.NamePython: _Kind("python_links", "name_python"),
-    steps.RaiseReported: _Kind("python_links", "raise_reported"),
+    steps.Grep: _Kind("stages.grep", "grep_stage"),  # a rare literal needs no numpy, and only the data can tell
+    steps.NonEmpty: _Kind("stages.grep", "non_empty_stage", "lines", sizes.NUMPY_FOR_FIELDS),
+    steps.Translate: _Kind("stages.translate", "translate_stage"),
+    steps.Cut: _Kind("stages.fields", "cut_stage", "cut", sizes.NUMPY_FOR_FIELDS),
+    steps.Awk: _Kind("stages.fields", "awk_stage", "awk", sizes.NUMPY_FOR_FIELDS),
+    steps.RequireText: _Kind("stages.text_check", "require_text"),
+    steps.EndLine: _Kind("stages.blocks", "end_line"),
+    steps.KeyPrefix: _Kind("stages.keys", "prefix_keys"),
+    steps.Partition: _Kind("stages.keys", "partition", "partition", sizes.NUMPY_FOR_KEYS),
+    steps.CountKeys: _Kind("stages.key_counts", "count_keys", "tally", sizes.NUMPY_FOR_FIELDS),
+    steps.MergeCounts: _Kind("stages.key_counts", "merge_counts", "tally", sizes.NUMPY_FOR_FIELDS),
+    steps.CountLines: _Kind("stages.sums", "count_lines"),
+    steps.AddNumbers: _Kind("stages.sums", "add_numbers"),
+    steps.SumField: _Kind("stages.sums", "sum_field", "awk", sizes.NUMPY_FOR_FIELDS),
+    steps.CheckSum: _Kind("stages.sums", "check_sum"),
+    steps.SniffRecords: _Kind("records.layout", "sniff_records"),
+    steps.TotalRecords: _Kind("records.totals", "total_records", "record_groups", sizes.NUMPY_FOR_KEYS),
+    steps.NamePython: _Kind("stages.python_links", "name_python"),
+    steps.RaiseReported: _Kind("stages.python_links", "raise_reported"),
 }
 
 
@@ -69,7 +69,7 @@ def warm_up(program: Iterable[steps.Step], input_bytes: int) -> None:
         keep_freed_memory()
     for kind in filter(None, map(_kind_of, program)):
         _function(kind)
-        if kind.module in ("grep", "translate"):
+        if kind.module in ("stages.grep", "stages.translate"):
             sizes.string_methods(input_bytes)
         if kind.fast_module and sizes.use_numpy(input_bytes, kind.numpy_from):
             __import__(f"fast.{kind.fast_module}", globals(), level=2)
@@ -81,4 +81,4 @@ def _kind_of(step: steps.Step) -> _Kind | None:
 
 @cache
 def _function(kind: _Kind) -> Any:
-    return getattr(__import__(kind.module, globals(), level=1), kind.function)
+    return getattr(__import__(kind.module, globals(), fromlist=[kind.function], level=2), kind.function)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from itertools import chain as concatenated
 from typing import Callable
 
-from ..steps import Command, EndLine
-from ..stream import BLOCK_SIZE, Chunk, LongLine, Stream, Surroundings, gathered, whole_lines
+from ..wire.steps import Command, EndLine
+from .stream import BLOCK_SIZE, Chunk, LongLine, Stream, Surroundings, gathered, whole_lines
 
 LARGEST_REAL_BLOCK = 16 * BLOCK_SIZE
 

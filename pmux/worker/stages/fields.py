@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from functools import partial
 
-from ..steps import Awk, Command, Cut
-from ..stream import Surroundings
+from ..wire.steps import Awk, Command, Cut
 from . import Stage, sizes
 from .blocks import filter_blocks
+from .stream import Surroundings
 
 
 def cut_stage(step: Cut, command: Command, surroundings: Surroundings) -> Stage | None:

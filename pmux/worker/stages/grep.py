@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
-from ..alphabets import is_common
 from ..fast import libraries
-from ..steps import Command, Grep, NonEmpty
-from ..stream import BLOCK_SIZE, Chunk, LongLine, Stream, Surroundings
+from ..wire.steps import Command, Grep, NonEmpty
 from . import Stage, sizes
+from .alphabets import is_common
 from .blocks import blocks, filter_blocks, is_ascii, is_utf8, join_lines, split_lines
 from .literals import Finder
+from .stream import BLOCK_SIZE, Chunk, LongLine, Stream, Surroundings
 
 _RARE = 800  # bytes between matching lines, at which a Python loop over them costs what numpy does
 _RARE_FOR_REGEX = 500

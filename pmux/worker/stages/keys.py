@@ -6,10 +6,10 @@ from binascii import hexlify
 from collections.abc import Iterator
 from zlib import crc32
 
-from ..steps import KeyPrefix, Partition
-from ..stream import Parts, Stream, Surroundings
+from ..wire.steps import KeyPrefix, Partition
 from . import sizes
 from .blocks import blocks, join_lines, split_lines
+from .stream import Parts, Stream, Surroundings
 
 WHOLE_LINE = b"\n"  # a separator that no line holds
 

@@ -6,9 +6,9 @@ import json
 import os
 import sys
 
-from ..errors import TaskError
-from ..steps import NamePython, RaiseReported
-from ..stream import Stream, Surroundings, as_bytes, whole_lines
+from ..wire.errors import TaskError
+from ..wire.steps import NamePython, RaiseReported
+from .stream import Stream, Surroundings, as_bytes, whole_lines
 
 
 def name_python(_step: NamePython, _surroundings: Surroundings, stream: Stream) -> Stream:

@@ -6,11 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Sized
 
-from ..errors import Inexact, TaskError
-from ..steps import AddNumbers, CheckSum, CountLines, SumField
-from ..stream import BLOCK_SIZE, Chunk, Stream, Surroundings
+from ..wire.errors import Inexact, TaskError
+from ..wire.steps import AddNumbers, CheckSum, CountLines, SumField
 from . import sizes
 from .blocks import blocks, split_lines
+from .stream import BLOCK_SIZE, Chunk, Stream, Surroundings
 
 _EXACT_BELOW = 1 << 53  # awk adds in double precision
 

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from ..steps import MergeCounts
-from ..stream import BLOCK_SIZE, Chunk, Parts, Stream
+from ..wire.steps import MergeCounts
 from .blocks import join_lines, split_lines
+from .count_records import Record
 from .keys import deal
-from .records import Record
+from .stream import BLOCK_SIZE, Chunk, Parts, Stream
 
 BATCH = 1 << 16  # keys handled at a time
 _ENTRY_SIZE = 130  # what a dictionary spends on an entry, beyond the key's text

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..alphabets import is_common
-from ..lacking import lacking_error
-from ..steps import RequireText
-from ..stream import Stream, Surroundings, as_bytes, whole_lines
+from ..tasks.missing_locales import lacking_error
+from ..wire.steps import RequireText
+from .alphabets import is_common
+from .stream import Stream, Surroundings, as_bytes, whole_lines
 
 
 def require_text(step: RequireText, _surroundings: Surroundings, stream: Stream) -> Stream:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from functools import partial
 
-from ..steps import Command, Translate
-from ..stream import Chunk, Stream, Surroundings, gathered, whole_lines
+from ..wire.steps import Command, Translate
 from . import Stage, sizes
 from .grep import drop_empty_lines
+from .stream import Chunk, Stream, Surroundings, gathered, whole_lines
 
 
 def translate_stage(step: Translate, command: Command, surroundings: Surroundings) -> Stage:

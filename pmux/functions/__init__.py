@@ -1,0 +1,1 @@
+"""Running users' Python functions in a job's tasks."""

@@ -1,0 +1,1 @@
+"""`pmux count` and rules: totals of records by key."""

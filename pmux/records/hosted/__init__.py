@@ -1,0 +1,1 @@
+"""The part of a rule that runs on the hosts."""

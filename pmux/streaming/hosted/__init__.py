@@ -1,0 +1,1 @@
+"""The part of a stream that runs in a job's tasks."""

@@ -1,0 +1,1 @@
+"""Map outputs that are kept between jobs."""

@@ -1,0 +1,1 @@
+"""Running a pipeline's datums apart from each other."""

@@ -1,0 +1,1 @@
+"""A worker's processes, and the host that they run on."""

@@ -1,0 +1,1 @@
+"""Reading and totalling JSON Lines and CSV."""

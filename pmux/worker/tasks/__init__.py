@@ -1,0 +1,1 @@
+"""Running a map or a reduce task."""

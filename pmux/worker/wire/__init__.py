@@ -1,0 +1,1 @@
+"""The messages between a dispatcher, its workers and their peers."""
