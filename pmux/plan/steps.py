@@ -1,3 +1,3 @@
 """The steps that plans are made of, for front ends that write their own. The worker defines them."""
 
-from pmux.worker.wire.steps import *  # noqa: F403
+from pmux.worker.wire.steps import *

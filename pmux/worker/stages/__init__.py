@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any, Callable, NamedTuple
 
 from ..wire import steps
+from ..wire.homes import HOMES, Home
 from . import sizes
 from .stream import Stream, Surroundings
 
@@ -14,37 +15,7 @@ from .stream import Stream, Surroundings
 Stage = Callable[[Stream], Iterator[Any]]
 
 
-class _Kind(NamedTuple):
-    module: str
-    # For a built-in, it takes the built-in, its Command and the surroundings, and gives a Stage or None.
-    # For any other step, it takes the step, the surroundings and the stream.
-    function: str
-    # The module of `fast` that it is sure to use, in a job of at least `numpy_from` bytes.
-    fast_module: str = ""
-    numpy_from: int = 0
-
-
-_KINDS: dict[type, _Kind] = {
-    steps.Grep: _Kind("stages.grep", "grep_stage"),  # a rare literal needs no numpy, and only the data can tell
-    steps.NonEmpty: _Kind("stages.grep", "non_empty_stage", "lines", sizes.NUMPY_FOR_FIELDS),
-    steps.Translate: _Kind("stages.translate", "translate_stage"),
-    steps.Cut: _Kind("stages.fields", "cut_stage", "cut", sizes.NUMPY_FOR_FIELDS),
-    steps.Awk: _Kind("stages.fields", "awk_stage", "awk", sizes.NUMPY_FOR_FIELDS),
-    steps.RequireText: _Kind("stages.text_check", "require_text"),
-    steps.EndLine: _Kind("stages.blocks", "end_line"),
-    steps.KeyPrefix: _Kind("stages.keys", "prefix_keys"),
-    steps.Partition: _Kind("stages.keys", "partition", "partition", sizes.NUMPY_FOR_KEYS),
-    steps.CountKeys: _Kind("stages.key_counts", "count_keys", "tally", sizes.NUMPY_FOR_FIELDS),
-    steps.MergeCounts: _Kind("stages.key_counts", "merge_counts", "tally", sizes.NUMPY_FOR_FIELDS),
-    steps.CountLines: _Kind("stages.sums", "count_lines"),
-    steps.AddNumbers: _Kind("stages.sums", "add_numbers"),
-    steps.SumField: _Kind("stages.sums", "sum_field", "awk", sizes.NUMPY_FOR_FIELDS),
-    steps.CheckSum: _Kind("stages.sums", "check_sum"),
-    steps.SniffRecords: _Kind("records.layout", "sniff_records"),
-    steps.TotalRecords: _Kind("records.totals", "total_records", "record_groups", sizes.NUMPY_FOR_KEYS),
-    steps.NamePython: _Kind("stages.python_links", "name_python"),
-    steps.RaiseReported: _Kind("stages.python_links", "raise_reported"),
-}
+_NUMPY_FROM = {"fields": "NUMPY_FOR_FIELDS", "keys": "NUMPY_FOR_KEYS"}
 
 
 def stage_for(step: steps.Step, surroundings: Surroundings) -> Stage | None:
@@ -71,14 +42,14 @@ def warm_up(program: Iterable[steps.Step], input_bytes: int) -> None:
         _function(kind)
         if kind.module in ("stages.grep", "stages.translate"):
             sizes.string_methods(input_bytes)
-        if kind.fast_module and sizes.use_numpy(input_bytes, kind.numpy_from):
+        if kind.fast_module and sizes.use_numpy(input_bytes, getattr(sizes, _NUMPY_FROM[kind.work])):
             __import__(f"fast.{kind.fast_module}", globals(), level=2)
 
 
-def _kind_of(step: steps.Step) -> _Kind | None:
-    return _KINDS.get(type(step.builtin if isinstance(step, steps.Command) else step))
+def _kind_of(step: steps.Step) -> Home | None:
+    return HOMES.get(type(step.builtin if isinstance(step, steps.Command) else step))
 
 
 @cache
-def _function(kind: _Kind) -> Any:
+def _function(kind: Home) -> Any:
     return getattr(__import__(kind.module, globals(), fromlist=[kind.function], level=2), kind.function)

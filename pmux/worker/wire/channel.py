@@ -10,18 +10,18 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 
-from . import protocol, steps
+from . import protocol
 
 HEADER_SIZE = 4
 _READ_SIZE = 1 << 20
-_VOCABULARY = (protocol.__name__, steps.__name__)
 
 
 class _RecordsOnly(pickle.Unpickler):
     """A host's reply is data: it can name the protocol's records and nothing else."""
 
     def find_class(self, module: str, name: str) -> type:
-        found = vars(sys.modules[module]).get(name) if module in _VOCABULARY else None
+        is_ours = module.rpartition(".")[0] == protocol.__package__ and module in sys.modules
+        found = vars(sys.modules[module]).get(name) if is_ours else None
         if not (isinstance(found, type) and issubclass(found, tuple)):
             raise pickle.UnpicklingError(f"{module}.{name} is not a message")
         return found

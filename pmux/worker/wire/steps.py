@@ -3,88 +3,14 @@
 # Annotations are not postponed here, because NamedTuple would compile each one at every start.
 from typing import Literal, NamedTuple, Optional, Union
 
-# Stand-ins within the words of `Command.argv`. No real argument can hold a NUL.
-INPUT = "\0input"  # the name by which the command opens its input; "$PMUX_INPUT" in a script
-LABEL = "\0label"  # the name by which the user knows the input; "$PMUX_FILE" in a script
-
-Alphabet = Literal["ascii", "common"]  # see `alphabets`
-Alike = Union[Alphabet, Literal["anything", "nothing"]]
-
-
-class Grep(NamedTuple):
-    """Select lines, or with `only_matching` the matches, by exactly one of `literal` and `regex`."""
-
-    literal: bytes = b""  # no newline in it; lower-case ASCII if `ignore_case`
-    regex: str = ""  # Rust syntax; never matches a newline; `^` and `$` are meant in multi-line mode
-    required: tuple[bytes, ...] = ()  # every match of `regex` contains one of these (lower-case if `ignore_case`)
-    sufficient: bool = False  # and a line with one of them is selected
-    ignore_case: bool = False
-    invert: bool = False
-    only_matching: bool = False  # then the first match is also the longest, and is never empty
-    ascii_only: bool = False  # same result as grep on ASCII text only; otherwise on any valid UTF-8 too
-    common_only: bool = False  # ... if its characters are in `alphabets.COMMON`
+from .commands import *
+from .expressions import *
+from .filters import *
+from .folds import *
+from .homes import runs_in
 
 
-class NonEmpty(NamedTuple):
-    """Drop empty lines, as `grep .` does."""
-
-    ascii_only: bool = False  # in a UTF-8 locale, `.` does not match a stray byte
-
-
-class Cut(NamedTuple):
-    ranges: tuple[tuple[int, int], ...]  # from 1, inclusive, sorted, disjoint; an end of 0 is open
-    delimiter: bytes = b""  # one ASCII byte, not a newline; empty to cut by bytes
-    only_delimited: bool = False
-
-
-class FieldTest(NamedTuple):
-    """An awk comparison of a field with a constant: a whole number (0 or more) or a string."""
-
-    field: int
-    operator: Literal["==", "!=", "<", "<=", ">", ">="]  # strings take only the first two
-    value: Union[int, bytes]
-
-
-class Awk(NamedTuple):
-    """`TEST && TEST {print $A, $B}`. Field 0 is the line, and field -1 is `$NF`."""
-
-    printed: tuple[int, ...]
-    tests: tuple[FieldTest, ...] = ()
-    separator: bytes = b""  # one ASCII byte; empty for runs of blanks
-
-
-class Translate(NamedTuple):
-    """`tr`, as `bytes.translate(table, delete)`. A newline always stays a newline."""
-
-    table: bytes
-    delete: bytes = b""
-    squeeze_newlines: bool = False
-
-
-Builtin = Union[Grep, NonEmpty, Cut, Awk, Translate]
-
-
-class Command(NamedTuple):
-    """One stage of a pipeline, as a real program."""
-
-    text: str  # as the user typed it, for messages
-    script: str  # for bash
-    argv: tuple[str, ...] = ()  # the same without a shell; empty if it needs one
-    ok: frozenset[int] = frozenset({0})
-    no_match: int = 0  # the status among `ok` that only says that nothing was found
-    known: bool = False  # fully understood: it writes only to its standard output and error
-    variables: tuple[tuple[str, str], ...] = ()  # the assignments that `script` has and `argv` lacks
-    bytewise: bool = False  # run the system's own program under LC_ALL=C, whatever PATH says
-    builtin: Optional[Builtin] = None  # an optional, faster way to the same bytes
-    squeezes_newlines: bool = False  # amid a stream, it must act as if it had just printed a newline
-    by_line: bool = False  # its output for a text is that for each of its lines in turn
-    tentative: bool = False  # it is `by_line` unless it complains, which shows that a value spans a cut
-    finds_lines: bool = False  # a grep whose output is the same if a line that it does not print is shorter
-    locales: tuple[str, ...] = ()  # those that a known command's output may depend on
-    alike_on: Alike = "nothing"  # the text for which C.UTF-8 can stand in for them
-    movable: bool = False  # if a host lacks them, a new plan can leave it to the reducer
-
-
+@runs_in("stages.text_check", "require_text")
 class RequireText(NamedTuple):
     """Pass on text that is ASCII, or else in `alphabets.COMMON`. Any other needs a locale that the host lacks."""
 
@@ -92,6 +18,7 @@ class RequireText(NamedTuple):
     movable: bool
 
 
+@runs_in("stages.blocks", "end_line")
 class EndLine(NamedTuple):
     """End an unfinished last line."""
 
@@ -103,71 +30,19 @@ class Tag(NamedTuple):
     renames: bool = False  # only in place of the "(standard input)" that begins a line
 
 
+@runs_in("stages.keys", "prefix_keys")
 class KeyPrefix(NamedTuple):
     """Put each line's key, in hexadecimal, and a tab before it, so that `sort` can use any separator."""
 
     separator: bytes
 
 
+@runs_in("stages.keys", "partition", "partition", "keys")
 class Partition(NamedTuple):
     """Deal lines out by `crc32(key) % parts`, keeping their order. Always a mapper's last step."""
 
     parts: int
     separator: bytes
-
-
-class CountKeys(NamedTuple):
-    """Count equal lines, the unfinished last one too, into records for `MergeCounts`.
-
-    With several parts it deals the records out as `Partition` would the lines, and is the last step.
-    """
-
-    parts: int = 1
-    separator: bytes = b"\t"
-    gives_up: bool = False  # it raises Inexact if lines hardly repeat
-    # Lines beyond this alphabet may collate as equal to others, so they are passed on uncounted, in order.
-    only: Optional[Alphabet] = None
-
-
-class MergeCounts(NamedTuple):
-    """Add up count records; print each distinct line once, in no order, as `uniq -c` or `uniq` would."""
-
-    show_counts: bool = True
-    top: int = 0  # if set, it may leave out any line that this many others beat by count; ties stay
-    smallest: bool = False  # `top` means the lowest counts
-    as_records: Optional[CountKeys] = None  # print count records instead, as this step would, to be merged again
-    finish: tuple[Command, ...] = ()  # the real `sort` and `uniq`, for the uncounted lines; their output comes last
-
-
-class CountLines(NamedTuple):
-    """Print the number of newlines, as `wc -l` does."""
-
-
-class AddNumbers(NamedTuple):
-    """Print the sum of lines that each hold one whole number; 0 if there are none."""
-
-
-class SumField(NamedTuple):
-    """Replace lines with at most two that give awk's `s += $field` the same sum; none if there were none.
-
-    Raises `Inexact` at a value that is neither a whole number nor plainly zero to every awk.
-    """
-
-    field: int
-    separator: bytes = b""  # as in `Awk`
-
-
-class CheckSum(NamedTuple):
-    """Pass on `SumField`'s lines; raises `Inexact` if their magnitudes add up to 2**53 or more."""
-
-    field: int
-    separator: bytes = b""
-
-
-class MergeRuns(NamedTuple):
-    """A reducer's first step, when each map output is sorted: `command` gets their files as arguments."""
-
-    command: Command
 
 
 class Reading(NamedTuple):
@@ -198,6 +73,7 @@ class Grouping(NamedTuple):
     sums: tuple[str, ...] = ()
 
 
+@runs_in("records.layout", "sniff_records")
 class SniffRecords(NamedTuple):
     """Print the `Layout` of a record file, as JSON, for the note of its later pieces."""
 
@@ -205,6 +81,7 @@ class SniffRecords(NamedTuple):
     groupings: tuple[Grouping, ...] = ()
 
 
+@runs_in("records.totals", "total_records", "record_groups", "keys")
 class TotalRecords(NamedTuple):
     """Count and sum the records of framed files by key, into the lines that `stages.record_totals` describes."""
 
@@ -214,28 +91,24 @@ class TotalRecords(NamedTuple):
     vectorised: bool = True
 
 
+@runs_in("stages.python_links", "name_python")
 class NamePython(NamedTuple):
     """Put two lines before the text: the path of the worker's interpreter, and its module path in JSON."""
 
 
+@runs_in("stages.python_links", "raise_reported")
 class RaiseReported(NamedTuple):
     """Fail the task at a line that holds `!` and a message in JSON, and pass the others on."""
 
 
 Step = Union[
     Command,
+    FoldStep,
     RequireText,
     EndLine,
     Tag,
     KeyPrefix,
     Partition,
-    CountKeys,
-    MergeCounts,
-    CountLines,
-    AddNumbers,
-    SumField,
-    CheckSum,
-    MergeRuns,
     SniffRecords,
     TotalRecords,
     NamePython,
