@@ -34,6 +34,12 @@ class Layout:
         streams = (stage.traits.by_line or stage.traits.squeezes or stage.traits.role == "values" for stage in stages)
         return next((stage.traits.stops for stage, by_line in zip(stages, streams, strict=True) if not by_line), False)
 
+    @property
+    def shrinks(self) -> bool:
+        """Whether map outputs are summaries."""
+        folds = self.rewrite is not None and self.rewrite.kind != "sorted runs"
+        return folds or any(stage.traits.summarises for stage in self.map_side())
+
     def optimize(self, facts: Facts) -> None:
         request = self.request
         may_cut = not (request.whole_outputs or self.combiner)

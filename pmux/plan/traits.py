@@ -44,6 +44,7 @@ class Traits(NamedTuple):
     selects: bool = False  # ... and it only leaves lines out
     keeps_lines: bool = False  # ... and every line gives at least one
     squeezes: bool = False  # it would be `by_line`, but that it squeezes newlines
+    summarises: bool = False  # it prints far less than it reads, and less still for fewer and larger pieces
     why: str = "pmux does not know this program"  # why it is not `by_line`
 
     # The parts that rewrites look for.
