@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from pmux.plan.traits import Charset, Traits
 from pmux.worker.process.locales import CATEGORIES, PLAIN, Numbers, chosen, glibc_version, is_utf8, sorts_by_bytes
-from pmux.worker.wire.steps import Alike, Awk, Grep
+from pmux.worker.wire.steps import Alike, Awk, Grep, Regex
 
 # Their letters have the usual cases, and a-z holds just those 26 of ASCII, of which no two collate as one.
 _USUAL_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt", "ru", "sv")
@@ -61,10 +61,14 @@ def localised(name: str, args: Sequence[str], traits: Traits, locale: Locale) ->
     if locale.charset == "other" or (alike == "nothing" and not isinstance(builtin, Awk)):
         builtin = None  # the built-in awk takes no number that has a mark in it, so it suits any locale
     elif isinstance(builtin, Grep) and builtin.regex:
-        builtin = builtin._replace(ascii_only=builtin.ascii_only or alike == "ascii", common_only=alike == "common")
+        builtin = builtin._replace(regex=_confined(builtin.regex, alike))
     sums = None if locale.charset == "other" else traits.sums
     reads_bytes = name in _READ_BYTES or traits.takes == "stored" or (name, traits.role) == ("wc", "count")
     return traits._replace(builtin=builtin, sums=sums, alike_on=alike, locales=() if reads_bytes else locale.names)
+
+
+def _confined(regex: Regex, alike: Alike) -> Regex:
+    return regex._replace(ascii_only=regex.ascii_only or alike == "ascii", common_only=alike == "common")
 
 
 def _localised_sort(traits: Traits, locale: Locale) -> Traits:
@@ -111,7 +115,7 @@ def _alike_in_letters(text: str, traits: Traits, locale: Locale) -> Alike:
     if not isinstance(grep, Grep):
         return "nothing"
     if not grep.ignore_case:
-        return "ascii" if grep.ascii_only else "anything"
+        return "ascii" if grep.regex and grep.regex.ascii_only else "anything"
     # In Turkish, the capital of i is not I.
     return "nothing" if grep.regex or b"i" in grep.literal else "anything"
 

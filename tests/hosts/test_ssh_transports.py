@@ -83,7 +83,7 @@ def test_a_host_with_the_standard_library_alone(sshd, transport, command):
     sshd.start("h1")
     shell("seq 400000 >f; gzip -1k f; bzip2 <a >a.bz2")
     # It hides the dispatcher's libraries too, which a host that shares its disk would borrow.
-    block = "import sys; sys.modules.update(dict.fromkeys('numpy polars isal stringzilla zstandard'.split()))"
+    block = "import sys; sys.modules.update(dict.fromkeys('numpy isal stringzilla zstandard'.split()))"
     python = os.path.abspath(script("bare", f'exec {oldest_python()} -S "${{@:1:$#-1}}" "{block};${{!#}}"'))
     printed = pmux(*transport, "-h", "h1", "--python", python, "--cache", "--pipe", command, "f", "f.gz", "a.bz2")
     assert printed == shell(f"cat f f a | {command}")

@@ -10,7 +10,7 @@ from harness import PROJECT, execute, write
 from job_tools import script
 
 SETTINGS = {"PIP_NO_INDEX": "1", "PYTHONDONTWRITEBYTECODE": ""}
-VERSIONS = {"isal": "1.7.0", "numpy": "2.0.0", "polars": "1.20.0", "stringzilla": "4.0.0", "zstandard": "0.23.0"}
+VERSIONS = {"isal": "1.7.0", "numpy": "2.0.0", "stringzilla": "4.0.0", "zstandard": "0.23.0"}
 
 
 class Hosts:

@@ -32,7 +32,7 @@ def test_hosts_with_and_without_the_real_libraries_share_a_job(hosts):
 
 def test_a_second_run_sends_nothing_but_mends_damage(hosts):
     install = ["install", "--hosts=a", wheels("one")]
-    versions = "isal 1.7.0, numpy 2.0.0, polars 1.20.0, stringzilla 4.0.0, zstandard 0.23.0\n"
+    versions = "isal 1.7.0, numpy 2.0.0, stringzilla 4.0.0, zstandard 0.23.0\n"
     assert hosts.pmux(*install) == f"a: installed {versions}"
     assert hosts.pmux(*install) == f"a: already has {versions}"
     assert {path.stat().st_mode & 0o77 for path in (hosts.lib("a").parent, *hosts.lib("a").rglob("*"))} == {0}

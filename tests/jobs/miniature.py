@@ -20,8 +20,6 @@ def shrink(block_size, piece_size, libraries):
     if libraries != "none":
         override("worker.stages.sizes", NUMPY_FOR_KEYS=0, NUMPY_FOR_FIELDS=0, NUMPY_FOR_SCANS=0, STRINGZILLA=0)
     if libraries == "all":
-        override("worker.stages.sizes", POLARS=0)
-        override("worker.stages.grep", _REPAYS_POLARS=0)
         override("worker.stages.literals", _LEEWAY=4)
     override("worker.files.ranges", _PEEK=4)
     override("worker.tasks.pipeline", _FAN_OUT_BLOCK=4 * block_size)

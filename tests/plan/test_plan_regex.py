@@ -1,16 +1,16 @@
-"""Built-in greps, run on the Rust regex engine, against GNU grep."""
+"""Built-in greps, run on PCRE2, against GNU grep."""
 
 import random
 import subprocess
 
-import polars as pl
 import pytest
 
 from pmux.plan.locales import read_locale
 from pmux.plan.table import describe
 from pmux.worker.process.locales import look_up
-from pmux.worker.stages.alphabets import is_common
-from pmux.worker.wire.steps import Builtin, Grep, NonEmpty
+from pmux.worker.stages import stage_for
+from pmux.worker.stages.stream import Surroundings
+from pmux.worker.wire.steps import Builtin, Command, Grep, NonEmpty
 
 ATOMS = [
     *"aabbcAiI1 -_.",
@@ -53,27 +53,43 @@ def random_pattern(rng: random.Random, escape: str, depth: int = 0) -> str:
     return pattern + (operator("|") + random_pattern(rng, escape, depth) if rng.random() < 0.2 else "")
 
 
-def apply(grep: Grep, lines: list[str]) -> list[str]:
-    regex = grep.regex or "".join(f"\\x{{{ord(char):x}}}" for char in grep.literal.decode())
-    regex = ("(?mi)" if grep.ignore_case else "(?m)") + regex
-    series = pl.Series(lines)
-    if grep.required:
-        matching = series.filter(series.str.contains(regex))
-        searched = {s: s.encode().lower() if grep.ignore_case else s.encode() for s in lines}
-        having = [s for s in lines if any(literal in searched[s] for literal in grep.required)]
-        assert set(matching) == set(having) if grep.sufficient else set(matching) <= set(having)
-    if grep.only_matching:
-        # As one block, which also shows that no match takes in a newline.
-        return list(pl.Series(["\n".join(lines)]).str.extract_all(regex)[0])
-    return series.filter(series.str.contains(regex) != grep.invert).to_list()
+class Declined(Exception):
+    pass
+
+
+def decline(command, text):
+    raise Declined
+
+
+def apply(step: Builtin, data: bytes) -> bytes | None:
+    stage = stage_for(Command("", "", builtin=step), Surroundings(0, "", False, decline))
+    try:
+        return b"".join(map(bytes, stage(iter([data]))))
+    except Declined:
+        return None
+
+
+def random_texts(rng: random.Random) -> list[bytes]:
+    """From the most awkward to plain ASCII."""
+    plain = [char.encode() for char in "aaaabbbcAB11  -_.]\\+(\t\r\0iIlw"]
+    rare = [char.encode() for char in "\u212a\u0131\u00a0²·"]
+    alphabets = [[*plain, b"\xff", b"\xc3"], [*plain, *rare, "é".encode()], [*plain, "é".encode(), "я".encode()], plain]
+    return [b"".join(b"".join(rng.choices(a, k=rng.randint(0, 9))) + b"\n" for _ in range(300)) for a in alphabets]
+
+
+def check(name: str, args: list[str], locale: str, step: Builtin, texts: list[bytes]) -> None:
+    taken = {text: output for text in texts if (output := apply(step, text)) is not None}
+    assert texts[-1] in taken, args
+    real = subprocess.run([name, *args], input=b"".join(taken), capture_output=True, env={"LC_ALL": locale})
+    assert real.returncode < (2 if name == "grep" else 1), args
+    assert b"".join(taken.values()) == real.stdout, (args, step)
 
 
 @pytest.mark.parametrize("locale", ["C", "C.UTF-8", "en_US.UTF-8", "sv_SE.UTF-8", "tr_TR.UTF-8"])
 @pytest.mark.parametrize("seed", range(2))
 def test_translations_agree_with_grep(seed: int, locale: str) -> None:
     rng = random.Random(f"{seed} {locale}")
-    alphabet = [*"aaaabbbcAB11  -_.]\\+(\t\r\0", "é", "\u212a", "\u00a0", *"iIlw²·"]
-    text = ["".join(rng.choices(alphabet, k=rng.randint(0, 9))) for _ in range(400)]
+    texts = random_texts(rng)
     checked = 0
     while checked < 250:
         syntax = rng.choice("EEEGGF")
@@ -87,13 +103,7 @@ def test_translations_agree_with_grep(seed: int, locale: str) -> None:
         if not isinstance(grep, Grep):
             continue
         checked += 1
-        lines = [line for line in text if line.isascii() or not grep.ascii_only]
-        lines = [line for line in lines if is_common(line.encode()) or not grep.common_only]
-        lines = [line for line in lines if not (grep.ignore_case and "\u212a" in line)]
-        data = "".join(line + "\n" for line in lines).encode()
-        real = subprocess.run(["grep", *args], input=data, capture_output=True, env={"LC_ALL": locale})
-        assert real.returncode < 2, args
-        assert "".join(line + "\n" for line in apply(grep, lines)).encode() == real.stdout, (args, grep)
+        check("grep", args, locale, grep, texts)
 
 
 @pytest.mark.parametrize(
@@ -116,10 +126,8 @@ def test_usual_patterns_are_built_in_with_only_matching(pattern: str) -> None:
         ("-oE", "ab|abcd"),
         ("-oE", "a?(ab)?c?"),
         ("-oE", "a+(ab)?"),
-        ("-o", "a*"),
-        ("-ow", "a"),
         ("-w", "a.*"),
-        (r"\(a\)\1",),
+        (r"\(a\)*\1",),
         ("-P", "a"),
         ("-E", "-F", "a"),
         ("-i", "é"),

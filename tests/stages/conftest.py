@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from pmux.worker.stages import blocks, grep, literals, translate
+from pmux.worker.stages import blocks, literals, translate
 from pmux.worker.stages.stream import gathered
 
 
@@ -11,5 +11,4 @@ def tiny_blocks(monkeypatch: pytest.MonkeyPatch) -> None:
     """Make a few kilobytes cross many block boundaries, and reach every library."""
     for module in (blocks, translate):
         monkeypatch.setattr(module, "gathered", partial(gathered, size=40))
-    monkeypatch.setattr(grep, "_REPAYS_POLARS", 0)
     monkeypatch.setattr(literals, "_LEEWAY", 4)

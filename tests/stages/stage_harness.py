@@ -2,11 +2,15 @@
 
 import os
 import random
+import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from typing import Any
 
+from pmux.plan.locales import read_locale
+from pmux.plan.table import describe
+from pmux.worker.process.locales import look_up
 from pmux.worker.stages import stage_for
 from pmux.worker.stages.stream import Surroundings
 from pmux.worker.wire.steps import Builtin, Command, Step
@@ -42,6 +46,12 @@ def chopped(data: bytes) -> Iterator[bytes]:
 
 def command(script: str, builtin: Builtin) -> Command:
     return Command(script, script, builtin=builtin)
+
+
+def planned(script: str, locale: str = "C") -> Command:
+    """One command, with whatever built-in the planner gives it."""
+    name, *args = shlex.split(script)
+    return command(script, describe(name, args, read_locale({"LC_ALL": locale}, look_up)).builtin)
 
 
 def real(script: str, data: bytes, locale: str = "C") -> bytes:

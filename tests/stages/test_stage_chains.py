@@ -14,6 +14,7 @@ from pmux.worker.wire.channel.steps import (
     MergeCounts,
     NonEmpty,
     Partition,
+    Regex,
     Translate,
 )
 from stage_harness import Task, command, real, texts
@@ -23,7 +24,7 @@ COMMANDS = [
     command("grep -a a", Grep(b"a")),
     command("grep -a ab", Grep(b"ab")),
     command("grep -aiv get", Grep(b"get", ignore_case=True, invert=True)),
-    command("grep -aE '[ab]$'", Grep(regex="[ab]$", ascii_only=True)),
+    command("grep -aE '[ab]$'", Grep(regex=Regex(b"[ab]$", ascii_only=True))),
     command("grep -a .", NonEmpty()),
     command("cut -d' ' -f2", Cut(((2, 2),), b" ")),
     command("cut -d' ' -f1-3", Cut(((1, 3),), b" ")),

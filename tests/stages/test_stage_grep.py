@@ -1,7 +1,7 @@
 import shlex
 
 import pytest
-from stage_harness import JOB_SIZES, PLAIN, UTF8, Task, command, texts
+from stage_harness import JOB_SIZES, PLAIN, UTF8, Task, command, planned, texts
 
 from pmux.worker.wire.steps import Grep, NonEmpty
 
@@ -33,24 +33,23 @@ def test_other_letters_fold_as_grep_says(size: int) -> None:
 
 
 @pytest.mark.parametrize("flags", FLAGS)
-@pytest.mark.parametrize(("regex", "required"), [("[0-9]+", b""), ("^a.", b"a"), ("b[ ,]*$", b"b"), ("k|7", b"k 7")])
-def test_regexes(flags: str, regex: str, required: bytes) -> None:
-    sufficient = "|" in regex and "o" not in flags
-    builtin = with_flags(Grep(regex=regex, required=tuple(required.split()), sufficient=sufficient), flags)
+@pytest.mark.parametrize("regex", ["[0-9]+", "^a.", "b[ ,]*$", "k|7"])
+def test_regexes(flags: str, regex: str) -> None:
     for data in texts(2, 6):
-        Task(locale="C.UTF-8").check(data, command(f"grep -aE{flags} {shlex.quote(regex)}", builtin))
+        Task(locale="C.UTF-8").check(data, planned(f"grep -aE{flags} {shlex.quote(regex)}", "C.UTF-8"))
 
 
 def test_regexes_handle_valid_text_themselves() -> None:
     task = Task(locale="C.UTF-8")
     for data in texts(3, alphabets=(PLAIN, [*UTF8, b"\0"])):
-        task.check(data, command("grep -aE '^.?$'", Grep(regex="^.?$")))
+        task.check(data, planned("grep -aE '^.?$|é+b'", "C.UTF-8"))
     assert not task.declined
 
 
-def test_a_regex_too_large_for_polars_goes_to_grep() -> None:
+@pytest.mark.parametrize("line", [b"a" * 60, b"ab" * 20_000], ids=["endless", "long"])
+def test_a_search_that_could_take_too_long_goes_to_grep(line: bytes) -> None:
     task = Task()
-    task.check(b"a\nb\n", command("grep a", Grep(regex=r"a|((\w{100}){100}){100}")))
+    task.check(line + b" c\naac\n", planned("grep -E '(a|aa)+[cd]'"))
     assert task.declined
 
 

@@ -36,7 +36,7 @@ def test_a_large_job_runs_on_the_standard_library() -> None:
         steps = [builtin(Grep(b"a")), builtin(NonEmpty()), CountKeys(), MergeCounts()]
         warm_up(steps, LARGE.input_bytes)
         assert run(b"a\nb\n" * 500, *steps) == b"    500 a\n"
-        for step in (Cut(((1, 1),)), Awk((1,)), Grep(regex="a+")):
+        for step in (Cut(((1, 1),)), Awk((1,))):
             assert stage_for(builtin(step), LARGE) is None
     """
     python(code, "-S", "-E")
@@ -49,23 +49,23 @@ def test_small_jobs_and_rare_literals_import_nothing_heavy() -> None:
         steps = [builtin(Grep(b"a")), CountLines()]
         warm_up(steps, LARGE.input_bytes)
         assert run(b"b\n" * 500_000 + b"a\n", *steps) == b"1\n"
-        assert not {"numpy", "polars"} & set(sys.modules)
+        assert "numpy" not in sys.modules
     """)
 
 
 def test_warming_up_is_safe_to_fork() -> None:
     python("""
-        warm_up([builtin(Grep(regex="a+")), Partition(2, b" "), CountKeys()], LARGE.input_bytes)
-        assert "numpy" in sys.modules and "polars" not in sys.modules
+        warm_up([builtin(Grep(regex=Regex(b"a+"))), Partition(2, b" "), CountKeys()], LARGE.input_bytes)
+        assert "numpy" in sys.modules
         assert len(os.listdir("/proc/self/task")) == 1
     """)
 
 
 def test_loading_leaves_the_environment_alone() -> None:
     python("""
-        os.environ["POLARS_MAX_THREADS"] = "5"
+        os.environ["OMP_NUM_THREADS"] = "5"
         before = dict(os.environ)
-        assert libraries.load("polars").thread_pool_size() == 1
+        assert libraries.load("numpy")
         assert libraries.load("isal.isal_zlib").__name__ == "isal.isal_zlib"
         assert dict(os.environ) == before
     """)

@@ -70,7 +70,7 @@ def _builtin(name: str, arguments: Arguments, patterns: list[str], charset: Char
     keys = arguments.keys
     syntaxes = (keys & set("EFGP")) | {"egrep": {"E"}, "fgrep": {"F"}}.get(name, set()) or {"G"}
     invert, only_matching = "v" in keys, "o" in keys
-    if len(syntaxes) > 1 or "P" in syntaxes or not all(patterns) or (invert and only_matching):
+    if len(syntaxes) > 1 or "P" in syntaxes or not all(patterns) or (invert and only_matching) or keys >= {"w", "x"}:
         return None
     (syntax,) = syntaxes
     whole = "line" if "x" in keys else "word" if "w" in keys else ""
@@ -84,6 +84,7 @@ def _builtin(name: str, arguments: Arguments, patterns: list[str], charset: Char
             return grep._replace(literal=literal.lower() if ignore_case else literal)
         return None
 
-    from pmux.plan.readers.regex import translate
+    from pmux.plan.languages.regexes import translate
 
-    return translate(grep, patterns, syntax, whole, charset)
+    regex = translate(patterns, syntax, charset, "match" if only_matching else "lines", ignore_case, whole)
+    return regex and grep._replace(regex=regex)

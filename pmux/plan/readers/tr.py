@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from pmux.plan.languages.classes import CLASSES, NEWLINE
 from pmux.plan.options import Arguments
-from pmux.plan.readers.classes import CLASSES, NEWLINE
 from pmux.plan.traits import KNOWN_FILTER, UNKNOWN_OPTION, Charset, Traits
 from pmux.worker.wire.steps import Translate
 

@@ -11,7 +11,6 @@ from types import ModuleType
 _OLDEST = {
     "isal": (1, 7),
     "numpy": (2, 0),
-    "polars": (1, 20),
     "stringzilla": (4, 0),
     "zstandard": (0, 23),
 }
@@ -19,10 +18,7 @@ REQUIREMENTS = tuple(f"{name}>={major}.{minor}" for name, (major, minor) in _OLD
 MODULES = (*_OLDEST, "isal.igzip_lib")  # importing these runs some of every library's compiled code
 
 # There is already a process for each core, and a pool of threads would not survive a fork.
-_ONE_THREAD = {
-    "numpy": ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"),
-    "polars": ("POLARS_MAX_THREADS",),
-}
+_ONE_THREAD = {"numpy": ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")}
 
 _loaded: dict[str, ModuleType | None] = {}
 _importing = allocate_lock()
@@ -62,8 +58,6 @@ def _import(name: str) -> ModuleType | None:
         package = __import__(name)
         if tuple(map(int, package.__version__.split(".")[:2])) < _OLDEST[package_name]:
             return None
-        if package_name == "polars":
-            package.thread_pool_size()  # the pool reads its setting when first used
         return sys.modules[name]
     except Exception:  # a wheel built for another system can fail in any way
         return None

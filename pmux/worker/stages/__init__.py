@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable
 
 from ..wire import steps
 from ..wire.homes import HOMES, Home
@@ -30,10 +30,7 @@ def stage_for(step: steps.Step, surroundings: Surroundings) -> Stage | None:
 
 
 def warm_up(program: Iterable[steps.Step], input_bytes: int) -> None:
-    """Import what the steps will want, once, before the processes that run them are forked.
-
-    Polars is left to each process, since its threads would not survive the fork.
-    """
+    """Import what the steps will want, once, before the processes that run them are forked."""
     if input_bytes >= sizes.MALLOC_TUNING:
         from ..fast.allocator import keep_freed_memory
 

@@ -8,8 +8,13 @@ from . import sizes
 
 _LEEWAY = 24  # matches that may come sooner than expected
 _LOWER = bytes(range(256)).lower()
-# The only other characters that grep or Rust takes for a case of an ASCII letter.
+# The only other characters that grep takes for a case of an ASCII letter.
 _LOOKALIKES = {"i": "\u0130\u0131", "s": "\u017f", "k": "\u212a"}
+
+
+def has_lookalikes(text: bytes, letters: bytes) -> bool:
+    others = (other.encode() for letter, group in _LOOKALIKES.items() if ord(letter) in letters for other in group)
+    return any(other[:1] in text and other in text for other in others)  # one byte is found much sooner
 
 
 class Finder:
@@ -23,13 +28,9 @@ class Finder:
     def searched(self, text: bytes) -> bytes:
         return self._translate(text, _LOWER) if self._ignore_case else text
 
-    def may_misfold(self, text: bytes, letters: bytes = b"") -> bool:
-        """Whether ignoring the case of the literals, or of these letters, involves more than ASCII."""
-        if not self._ignore_case or text.isascii():
-            return False
-        letters = letters or b"".join(self._literals)
-        others = (other for letter, group in _LOOKALIKES.items() if ord(letter) in letters for other in group)
-        return any(self._find(text, other.encode(), 0) >= 0 for other in others)
+    def may_misfold(self, text: bytes) -> bool:
+        """Whether ignoring the case of the literals involves more than ASCII."""
+        return self._ignore_case and not text.isascii() and has_lookalikes(text, b"".join(self._literals))
 
     def matches(self, text: bytes) -> Iterator[bytes]:
         (literal,), searched = self._literals, self.searched(text)

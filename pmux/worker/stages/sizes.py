@@ -7,7 +7,6 @@ from ..fast import libraries, strings
 NUMPY_FOR_KEYS = 4 << 20  # the alternative is a Python loop over the lines
 NUMPY_FOR_FIELDS = 24 << 20  # the alternative is the real cut or awk
 NUMPY_FOR_SCANS = 256 << 20  # the alternative is a method of `bytes`
-POLARS = 32 << 20
 STRINGZILLA = 2 << 20
 MALLOC_TUNING = 8 << 20
 

@@ -1,9 +1,25 @@
 """Built-in forms of the text filters."""
 
 # Annotations are not postponed here, because NamedTuple would compile each one at every start.
-from typing import NamedTuple, Union
+from typing import NamedTuple, Optional, Union
 
 from .homes import runs_in
+
+
+class Regex(NamedTuple):
+    """A pattern for `stages.patterns`."""
+
+    text: bytes  # for PCRE2 in multi-line mode; it never matches a newline
+    # On ASCII it always agrees with the real program. On other text:
+    ascii_only: bool = False  # it may not
+    common_only: bool = False  # it does if the characters are in `alphabets.COMMON`
+    utf8: bool = False  # it does if that is valid, and read as UTF-8
+    folded: bytes = b""  # it does if no character there is another case of these letters
+    groups: int = 0
+    may_be_empty: bool = False
+    once: bool = False  # it matches at most once in a line
+    required: tuple[bytes, ...] = ()  # every match contains one of these (lower-case if case is ignored)
+    sufficient: bool = False  # and a line with one of them matches
 
 
 @runs_in("stages.grep", "grep_stage")
@@ -11,14 +27,10 @@ class Grep(NamedTuple):
     """Select lines, or with `only_matching` the matches, by exactly one of `literal` and `regex`."""
 
     literal: bytes = b""  # no newline in it; lower-case ASCII if `ignore_case`
-    regex: str = ""  # Rust syntax; never matches a newline; `^` and `$` are meant in multi-line mode
-    required: tuple[bytes, ...] = ()  # every match of `regex` contains one of these (lower-case if `ignore_case`)
-    sufficient: bool = False  # and a line with one of them is selected
+    regex: Optional[Regex] = None
     ignore_case: bool = False
     invert: bool = False
-    only_matching: bool = False  # then the first match is also the longest, and is never empty
-    ascii_only: bool = False  # same result as grep on ASCII text only; otherwise on any valid UTF-8 too
-    common_only: bool = False  # ... if its characters are in `alphabets.COMMON`
+    only_matching: bool = False
 
 
 @runs_in("stages.grep", "non_empty_stage", "lines", "fields")

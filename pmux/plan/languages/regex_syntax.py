@@ -1,14 +1,18 @@
 """Parse the part of POSIX regular expressions whose meaning is beyond doubt."""
 
+import os
+from collections.abc import Iterator
 from typing import NamedTuple, Union
 
+from pmux.plan.languages.classes import CLASSES, NEWLINE
 from pmux.plan.options import whole_number
-from pmux.plan.readers.classes import CLASSES, NEWLINE
+from pmux.plan.traits import Charset
 
-BEYOND_ASCII = 128  # in a set of characters: all the others
+BEYOND_ASCII = 128  # in a set of characters: all the others. One of them by itself is this much above its code.
 EVERYTHING = frozenset(range(BEYOND_ASCII + 1)) - {NEWLINE}
 WORD = frozenset(CLASSES["alnum"] + b"_")
 _SHORTHANDS = {"w": WORD, "s": frozenset(CLASSES["space"])}
+_WORD_EDGES = {r"\b": r"\b", r"\<": r"\b(?=\w)", r"\>": r"\b(?<=\w)"}
 _MOST_REPEATS = 255
 
 
@@ -26,23 +30,39 @@ class Choice(NamedTuple):
     branches: list[list["Node"]]
 
 
-# A set matches one character. A string is an assertion: `^`, `$` or `\b`.
-Node = Union[frozenset[int], str, Repeat, Choice]  # noqa: UP007
+# A set matches one character. A string is an assertion, as PCRE2 writes it. A number refers back to a group.
+Node = Union[frozenset[int], str, int, Repeat, Choice]  # noqa: UP007
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    if isinstance(node, Repeat):
+        yield from walk(node.body)
+    elif isinstance(node, Choice):
+        for branch in node.branches:
+            for item in branch:
+                yield from walk(item)
 
 
 class Parser:
-    def __init__(self, syntax: str, ignore_case: bool) -> None:
+    def __init__(self, syntax: str, ignore_case: bool, charset: Charset) -> None:
         self.syntax = syntax  # grep's option: F, G or E
         self.ignore_case = ignore_case
+        self.charset = charset
         self.uses_locale = False  # beyond ASCII, the locale decides what it matches
+        self.groups = 0
         self.rest = ""
+        self._settled: set[int] = set()  # groups that have matched exactly once by this point
 
     def parse(self, pattern: str) -> list[list[Node]]:
-        if not pattern.isascii():
+        if "\n" in pattern or self.charset == "other" or (self.ignore_case and not pattern.isascii()):
             raise Unsupported
+        try:
+            self.rest = os.fsencode(pattern).decode("utf-8" if self.charset == "utf8" else "latin-1")
+        except UnicodeError:
+            raise Unsupported from None
         if self.syntax == "F":
-            return [[self._fold({ord(char)}) for char in pattern]]
-        self.rest = pattern
+            return [list(map(self._literal, self.rest))]
         branches = self._branches(depth=0)
         if self.rest:
             raise Unsupported
@@ -73,20 +93,30 @@ class Parser:
 
     def _branch(self, depth: int) -> list[Node]:
         nodes: list[Node] = ["^"] if depth == 0 and self._eat("^") else []
+        if depth == 0:
+            self._settled = set()
         while not self._at_branch_end():
             # The C library gets assertions inside groups wrong at times, so those are left to grep.
             if depth == 0 and self._eat("$"):
                 if not self._at_branch_end():
                     raise Unsupported
                 nodes.append("$")
-            elif depth == 0 and self._eat("\\b"):
-                self.uses_locale = True
-                nodes.append("\\b")
+            elif depth == 0 and (assertion := _WORD_EDGES.get(self.rest[:2])):
+                self.uses_locale, self.rest = True, self.rest[2:]
+                nodes.append(assertion)
+            elif depth == 0 and (number := self._back_reference()):
+                nodes.append(number)
             else:
-                nodes.append(self._repeated(self._atom(depth)))
+                number = self.groups + 1
+                nodes.append(node := self._repeated(self._atom(depth)))
+                if depth == 0 and isinstance(node, Choice) and sum(isinstance(n, Choice) for n in walk(node)) == 1:
+                    self._settled.add(number)
         if not nodes:
             raise Unsupported
         return nodes
+
+    def _back_reference(self) -> int:
+        return next((n for n in self._settled if n < 10 and not self.ignore_case and self._eat(f"\\{n}")), 0)
 
     def _repeated(self, atom: Node) -> Node:
         for operator, least, most in (("*", 0, None), ("+", 1, None), ("?", 0, 1)):
@@ -105,6 +135,7 @@ class Parser:
         if self._eat(self._spelt("(")):
             if depth > 8:
                 raise Unsupported
+            self.groups += 1
             group = Choice(self._branches(depth + 1))
             if not self._eat(self._spelt(")")):
                 raise Unsupported
@@ -122,9 +153,12 @@ class Parser:
                 self.uses_locale = True
                 members = _SHORTHANDS[char.lower()]
                 return EVERYTHING & members if char.islower() else EVERYTHING - members
-            if char.isalnum() or char in "<>`'":
+            if char.isalnum() or char in "<>`'" or not char.isascii():
                 raise Unsupported
-        return self._fold({ord(char)})
+        return self._literal(char)
+
+    def _literal(self, char: str) -> frozenset[int]:
+        return self._fold({ord(char)}) if char.isascii() else frozenset({BEYOND_ASCII + ord(char)})
 
     def _bracket(self) -> frozenset[int]:
         negated = self._eat("^")
@@ -151,6 +185,8 @@ class Parser:
                 if not same_kind or last < first:
                     raise Unsupported
                 self.uses_locale |= not ends.isdigit()
+            if not (first + last).isascii():
+                raise Unsupported
             members.update(range(ord(first), ord(last) + 1))
         chosen = EVERYTHING - self._fold(members) if negated else EVERYTHING & self._fold(members)
         if not chosen - {BEYOND_ASCII}:

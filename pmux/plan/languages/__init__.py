@@ -1,0 +1,1 @@
+"""Parsers for the small languages of one-liners."""
