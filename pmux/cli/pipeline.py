@@ -47,6 +47,7 @@ def run(values: Values) -> int:
 def _run_pipelines(values: Values) -> None:
     from pmux.pipelines.runner import DEFAULT_TRIES, Runner
     from pmux.pipelines.spec import read_specs
+    from pmux.pipelines.update import Context
 
     def open_job(options: Options, title: str, tick: Callable[[], None]) -> AbstractContextManager[Job]:
         return _TickingConsole(values, tick).job(options, title)
@@ -60,7 +61,7 @@ def _run_pipelines(values: Values) -> None:
     warn = Console(values).warning
     options = options_from({"retries": DEFAULT_TRIES - 1} | values)
     specs = read_specs(values["files"])
-    runner = Runner(values["repos"], specs, options, open_job, warn, ended, isolated=not values.get("in_turn"))
+    runner = Runner(values["repos"], specs, Context(options, open_job, warn, not values.get("in_turn")), ended)
     if values.get("watch"):
         runner.watch(values.get("every", 1.0), values.get("reprocess", False))
     runner.run(values.get("reprocess", False))

@@ -1,52 +1,31 @@
 """What a cached map output is taken to depend on, besides its input."""
 
-import hashlib
+from typing import get_args
 
 import pmux
-from pmux.engine.environment import ship_messages
-from pmux.engine.mentioned import mentioned_by
+from pmux.engine.fingerprint import fingerprint, mentioned_by
 from pmux.engine.session import Session
 from pmux.plan.model import Plan
 from pmux.worker.wire.protocol import CacheSettings
-from pmux.worker.wire.steps import LABEL, Command, Tag
+from pmux.worker.wire.steps import LABEL, Command, Step, Tag
 
 
 def cache_settings(session: Session, plan: Plan) -> CacheSettings:
-    program = plan.program
-    steps = [_comparable(step) for step in program.mapper]
-    settings = (
-        pmux.__version__,
-        program.intake,
-        steps,
-        program.partitions,
-        sorted(session.variables.items()),
-    )
+    program, intake, options = plan.program, plan.program.intake, session.options
+    steps = [(get_args(Step).index(type(step)), step) for step in program.mapper]  # some differ only in their kind
     # A command that pmux does not know may be ./script, which is another script in another folder.
     folder = "" if plan.pure_mapper or session.shipments else session.folder
-    digest = hashlib.sha256(ascii((settings, folder)).encode())
-    for name, mode, data in ship_messages(session.shipments):
-        digest.update(ascii((name, mode, len(data))).encode() + data)
-    intake = program.intake
+    shipped = [(file.mode, file.size) for file in session.shipments]
+    settings = pmux.__version__, intake, steps, program.partitions, session.variables, folder, shipped
+    key = fingerprint(settings, session.shipments)
     hides_name = plan.pure_mapper and (intake.naming == "none" or (intake.read_only and not intake.prints_name))
     named = not hides_name or any(map(_shows_name, program.mapper))
+    joins = not plan.fold or plan.fold.joins
     files, variables = mentioned_by(program.mapper, session)
-    options = session.options
-    return CacheSettings(
-        options.cache_folder,
-        options.cache_size,
-        digest.hexdigest(),
-        named,
-        not plan.fold or plan.fold.joins,
-        (files, variables),
-    )
+    return CacheSettings(options.cache_folder, options.cache_size, key, named, joins, (files, variables))
 
 
 def _shows_name(step: object) -> bool:
     if isinstance(step, Command):
         return "PMUX_FILE" in step.script or any(LABEL in word for word in step.argv)
     return isinstance(step, Tag)
-
-
-def _comparable(step: object) -> object:
-    """A set's text depends on how it was built."""
-    return (step._replace(ok=frozenset()), sorted(step.ok)) if isinstance(step, Command) else step

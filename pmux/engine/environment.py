@@ -45,17 +45,17 @@ def job_variables(passed: Mapping[str, str]) -> dict[str, str]:
     return variables
 
 
-def job_locale() -> str:
-    """One name for the caller's locale, for fingerprints."""
-    variables = job_variables({})
-    names = [chosen(variables, category) for category in CATEGORIES]
-    return names[0] if len(set(names)) == 1 else ";".join(names)
+def locale_names(variables: Mapping[str, str]) -> dict[str, str]:
+    """Each category's locale, spelt in one way."""
+    spelt = {name: chosen(variables, name).replace("POSIX", "C").partition(".") for name in CATEGORIES}
+    return {name: place + dot + coding.lower().replace("-", "") for name, (place, dot, coding) in spelt.items()}
 
 
 class Shipment(NamedTuple):
     name: str  # within the commands' working folder
     path: str
     mode: int
+    size: int
 
 
 def shipments(paths: Sequence[str]) -> list[Shipment]:
@@ -71,19 +71,19 @@ def shipments(paths: Sequence[str]) -> list[Shipment]:
 
 
 def _files_under(path: str, name: str) -> Iterator[Shipment]:
-    mode = os.stat(path).st_mode
-    if stat.S_ISDIR(mode):
+    facts = os.stat(path)
+    if stat.S_ISDIR(facts.st_mode):
         for entry in sorted(os.listdir(path)):
             yield from _files_under(os.path.join(path, entry), os.path.join(name, entry))
-    elif stat.S_ISREG(mode):
+    elif stat.S_ISREG(facts.st_mode):
         open(path, "rb").close()
-        yield Shipment(name, path, mode & 0o700)
+        yield Shipment(name, path, facts.st_mode & 0o700, facts.st_size)
     else:
         raise UsageError(f"--file {path}: not a regular file or a folder")
 
 
 def ship_messages(files: Sequence[Shipment]) -> Iterator[Ship]:
-    for name, path, mode in files:
+    for name, path, mode, _ in files:
         yield Ship(name, mode, b"")
         try:
             with open(path, "rb") as file:

@@ -71,16 +71,16 @@ def _prune(folder: str) -> None:
             facts = os.stat(path := os.path.join(folder, job + SUFFIX))
             total += facts.st_size
             old = facts.st_mtime < time.time() - MOST_DAYS * 86400
-            if (old or position >= MOST_JOBS or (position and total > MOST_BYTES)) and not _is_locked(path):
+            if (old or position >= MOST_JOBS or (position and total > MOST_BYTES)) and not is_locked(path):
                 remove_file(path)
 
 
-def _is_locked(path: str) -> bool:
-    with open(path, "rb") as log:
-        try:
-            fcntl.flock(log, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
+def is_locked(path: str) -> bool:
+    try:
+        with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
     return False
 
 
@@ -125,7 +125,7 @@ def read_records(folder: str, job: str) -> Iterator[Record]:
 def read_summary(folder: str, job: str) -> Record | None:
     """The first record with its `state`, and under `end` the last, if the job has one."""
     path = log_path(folder, job)
-    running = _is_locked(path)  # asked first, so that a job that ends meanwhile is not called interrupted
+    running = is_locked(path)  # asked first, so that a job that ends meanwhile is not called interrupted
     with open(path, "rb") as log:
         header = _parsed(log.readline())
         log.seek(max(os.fstat(log.fileno()).st_size - _TAIL_SIZE, 0))

@@ -6,11 +6,12 @@ import os
 from collections.abc import Sequence
 from functools import reduce
 
+from pmux.engine.fingerprint import signature_of
 from pmux.engine.messages import shown
 from pmux.errors import PmuxError
 from pmux.pipelines.datums import Datum
 from pmux.pipelines.results import ResultFile, Results
-from pmux.pipelines.snapshots import FOLDER, Entry, Snapshot, signature_of
+from pmux.pipelines.snapshots import FOLDER, Entry, Snapshot
 from pmux.pipelines.trees import digest_of, write_new
 
 
@@ -30,7 +31,7 @@ def assemble(datums: Sequence[Datum], results: Results, draft: str, old: Snapsho
         if not (old and same and (same.digest, same.mode) == (digest, mode) and _linked(old, same, target)):
             write_new(target, results.blocks(parts), mode)
         facts = os.stat(target)
-        entries.append(Entry(path, digest, facts.st_size, facts.st_mode & 0o777, signature_of(facts, is_output=True)))
+        entries.append(Entry(path, digest, facts.st_size, facts.st_mode & 0o777, signature_of(facts, is_linked=True)))
     return entries
 
 
@@ -45,7 +46,7 @@ def _is_folder(path: str, parts: Sequence[ResultFile], datums: Sequence[Datum]) 
 def _linked(old: Snapshot, entry: Entry, target: str) -> bool:
     source = f"{old.folder}/{entry.path}"
     with contextlib.suppress(OSError):
-        if signature_of(os.lstat(source), is_output=True) == entry.signature:
+        if signature_of(os.lstat(source), is_linked=True) == entry.signature:
             os.link(source, target)
             return True
     return False

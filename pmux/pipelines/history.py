@@ -3,13 +3,16 @@
 import dataclasses
 import json
 import os
+import sqlite3
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Literal
 
+from pmux.engine.joblog import is_locked
 from pmux.engine.messages import shown
+from pmux.engine.store import format_of
 from pmux.errors import PmuxError
-from pmux.pipelines.state import RepoState, is_being_written, reading
+from pmux.pipelines.state import store_of
 
 MOST_RUNS = 10_000  # kept for each pipeline
 
@@ -33,9 +36,8 @@ class Run:
     error: str = ""
 
 
-def save(state: RepoState, run: Run) -> None:
+def save(database: sqlite3.Connection, run: Run) -> None:
     """Commits, so whatever else the run has stored is safe too."""
-    database = state.database
     if run.id is None:
         newest_dropped = "SELECT id FROM runs WHERE pipeline = :name ORDER BY id DESC LIMIT 1 OFFSET :kept"
         values = {"name": run.pipeline, "kept": MOST_RUNS - 1}
@@ -46,31 +48,39 @@ def save(state: RepoState, run: Run) -> None:
     database.commit()
 
 
-def last_globs(state: RepoState, pipeline: str) -> list[str]:
+def last_globs(database: sqlite3.Connection, pipeline: str) -> list[str]:
     """Those of the run that made or confirmed its output."""
     query = "SELECT details FROM runs WHERE pipeline = ? AND state = 'ok' ORDER BY id DESC LIMIT 1"
-    row = state.database.execute(query, [pipeline]).fetchone()
+    row = database.execute(query, [pipeline]).fetchone()
     return Run(**json.loads(row[0])).globs if row else []
 
 
-def close_abandoned(state: RepoState) -> None:
-    state.database.execute("UPDATE runs SET state = 'interrupted' WHERE state = 'running'")
-    state.database.commit()
+def close_abandoned(database: sqlite3.Connection) -> None:
+    database.execute("UPDATE runs SET state = 'interrupted' WHERE state = 'running'")
+    database.commit()
+
+
+def _recorded(repos: str) -> Iterator[Run]:
+    store = store_of(repos)
+    lock = f"{store.folder}/{store.lock}"
+    try:
+        os.stat(f"{store.folder}/{store.file}")
+    except FileNotFoundError:
+        return
+    with store.connected() as database:
+        was_live = is_locked(lock)
+        query = "SELECT id, state, details FROM runs ORDER BY id"
+        rows = database.execute(query).fetchall() if format_of(database) else []
+    unended = "running" if was_live or is_locked(lock) else "interrupted"
+    for number, ending, details in rows:
+        yield Run(**json.loads(details) | {"id": number, "state": unended if ending == "running" else ending})
 
 
 def runs(repos: str, pipelines: Collection[str] = ()) -> list[Run]:
     """Oldest first."""
     if not os.path.isdir(repos):
         raise PmuxError(f"{shown(repos)} is not a folder")
-    found = []
-    with reading(repos) as state:
-        if state:
-            was_live = is_being_written(state)
-            rows = state.database.execute("SELECT id, state, details FROM runs ORDER BY id").fetchall()
-            unended = "running" if was_live or is_being_written(state) else "interrupted"
-            for number, ending, details in rows:
-                fields = json.loads(details) | {"id": number, "state": unended if ending == "running" else ending}
-                found.append(Run(**fields))
+    found = list(_recorded(repos))
     for name in sorted(set(pipelines) - {run.pipeline for run in found}):
         raise PmuxError(f"no pipeline named {shown(name)} has run in {shown(repos)}")
     return [run for run in found if not pipelines or run.pipeline in pipelines]

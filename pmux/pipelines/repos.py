@@ -2,12 +2,13 @@
 
 import contextlib
 import os
+import sqlite3
 from collections.abc import Iterable, Iterator
 
 from pmux.engine.messages import shown
 from pmux.errors import PmuxError
-from pmux.pipelines.snapshots import Entry, Snapshot, scan, version_of
-from pmux.pipelines.state import RepoState
+from pmux.pipelines.snapshots import Digests, Entry, Snapshot, scan, version_of
+from pmux.pipelines.state import store_of
 from pmux.pipelines.trees import remove
 
 VERSIONS = ".pmux-versions"  # apart from the private state, so that others can read an output
@@ -36,35 +37,44 @@ def check_present(top: str, name: str) -> None:
 class Repos:
     """For the length of one run."""
 
-    def __init__(self, top: str, state: RepoState) -> None:
-        self._top = top
-        self._state = state
+    def __init__(self, top: str, database: sqlite3.Connection) -> None:
+        self.top = top
+        self.database = database
+        self.state_folder = store_of(top).folder
         self._outputs: dict[str, Snapshot] = {}  # only pmux is meant to change these, so one look is enough
 
     def snapshot(self, name: str) -> Snapshot:
         if name in self._outputs:
             return self._outputs[name]
-        is_output = version_folder(self._top, name) is not None
-        known = self._state.digests(name)
-        snapshot, settled = scan(name, f"{self._top}/{name}", is_output, known, self._state.now())
-        self._state.save_digests(name, known, settled)
-        self._state.database.commit()
+        is_output = version_folder(self.top, name) is not None
+        known = self._digests(name)
+        os.utime(self.state_folder)  # to read the clock that stamps the files, which may be a server's
+        snapshot, settled = scan(name, f"{self.top}/{name}", is_output, known, os.stat(self.state_folder).st_mtime_ns)
+        self._save_digests(name, known, settled)
+        self.database.commit()
         return snapshot
 
+    def _digests(self, repo: str) -> Digests:
+        rows = self.database.execute("SELECT path, signature, digest FROM files WHERE repo = ?", [repo])
+        return {os.fsdecode(path): (signature, digest) for path, signature, digest in rows}
+
+    def _save_digests(self, repo: str, old: Digests, new: Digests) -> None:
+        gone = ((repo, os.fsencode(path)) for path in old.keys() - new.keys())
+        changed = ((repo, os.fsencode(path), *known) for path, known in new.items() if old.get(path) != known)
+        self.database.executemany("DELETE FROM files WHERE repo = ? AND path = ?", gone)
+        self.database.executemany("REPLACE INTO files VALUES (?, ?, ?, ?)", changed)
+
     def current_output(self, name: str) -> Snapshot | None:
-        check_replaceable(self._top, name)
-        if not os.path.isdir(f"{self._top}/{name}"):
+        check_replaceable(self.top, name)
+        if not os.path.isdir(f"{self.top}/{name}"):
             return None
         self._outputs[name] = self.snapshot(name)
         return self._outputs[name]
 
-    def is_edited(self, output: Snapshot) -> bool:
-        return not (version_folder(self._top, output.name) or "").startswith(output.version)
-
     @contextlib.contextmanager
     def draft(self, name: str) -> Iterator[str]:
         """An empty folder, for `publish`."""
-        folder = f"{self._top}/{VERSIONS}/{name}/draft-{os.urandom(4).hex()}"
+        folder = f"{self.top}/{VERSIONS}/{name}/draft-{os.urandom(4).hex()}"
         os.makedirs(folder)
         try:
             yield folder
@@ -73,19 +83,20 @@ class Repos:
 
     def publish(self, name: str, draft: str, entries: list[Entry], old: Snapshot | None) -> str | None:
         """Gives the place where the old version is kept for good, if someone has edited it."""
-        versions, previous = os.path.dirname(draft), version_folder(self._top, name)
-        kept = f"{versions}/{_EDITED}{previous}" if old and self.is_edited(old) else None
+        versions, previous = os.path.dirname(draft), version_folder(self.top, name)
+        is_edited = old and not (previous or "").startswith(old.version)
+        kept = f"{versions}/{_EDITED}{previous}" if is_edited else None
         if kept and not os.path.lexists(kept):
             os.symlink(str(previous), kept)
         folder = f"{version_of(entries)}-{os.urandom(4).hex()}"
         os.rename(draft, f"{versions}/{folder}")
         link = f"{versions}/link-{folder}"
         os.symlink(f"{VERSIONS}/{name}/{folder}", link)
-        check_replaceable(self._top, name)
-        os.rename(link, f"{self._top}/{name}")
+        check_replaceable(self.top, name)
+        os.rename(link, f"{self.top}/{name}")
         self._outputs.pop(name, None)
         digests = {entry.path: (entry.signature, entry.digest) for entry in entries if entry.signature}
-        self._state.save_digests(name, self._state.digests(name), digests)
+        self._save_digests(name, self._digests(name), digests)
         _sweep(versions, [folder, previous or ""])  # the previous one stays, for those who are reading it
         return kept
 

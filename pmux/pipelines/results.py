@@ -1,5 +1,6 @@
 """What each datum of a pipeline wrote. Small files are kept in the database, and large ones beside it."""
 
+import contextlib
 import os
 import stat
 from collections.abc import Collection, Iterator, Sequence
@@ -9,8 +10,8 @@ from typing import NamedTuple
 from pmux.engine.messages import shown
 from pmux.engine.output import replace_file
 from pmux.errors import PmuxError
+from pmux.pipelines.repos import Repos
 from pmux.pipelines.snapshots import FOLDER
-from pmux.pipelines.state import RepoState
 from pmux.pipelines.trees import TreeItem, blocks_of, digest_of, walk
 
 _SMALL = 64 << 10
@@ -26,10 +27,10 @@ class ResultFile(NamedTuple):
 
 
 class Results:
-    def __init__(self, state: RepoState, pipeline: str) -> None:
-        self._database = state.database
+    def __init__(self, repos: Repos, pipeline: str) -> None:
+        self._database = repos.database
         self._pipeline = pipeline
-        self._large = f"{state.folder}/large"
+        self._large = f"{repos.state_folder}/large"
         os.makedirs(self._large, exist_ok=True)
 
     def keys(self) -> set[str]:
@@ -108,12 +109,10 @@ class Results:
 
 
 def _keep_large(path: str, kept: str, is_shared: bool) -> None:
-    if is_shared:  # someone may write to it by its other name
-        replace_file(kept, blocks_of(path))
-        return
-    with open(path, "rb") as file:
-        os.fsync(file.fileno())
-    try:
-        os.link(path, kept)
-    except OSError:
-        replace_file(kept, blocks_of(path))
+    if not is_shared:  # else someone may write to it by its other name
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+        with contextlib.suppress(OSError):
+            os.link(path, kept)
+            return
+    replace_file(kept, blocks_of(path))

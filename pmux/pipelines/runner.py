@@ -3,16 +3,17 @@
 import os
 import time
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import NoReturn
 
 from pmux.engine.messages import shown
-from pmux.engine.options import Options
 from pmux.errors import PmuxError
-from pmux.pipelines import history, state
+from pmux.pipelines import history
 from pmux.pipelines.repos import Repos, check_present, check_replaceable
 from pmux.pipelines.snapshots import signatures
 from pmux.pipelines.spec import Spec
-from pmux.pipelines.update import Context, OpenJob, RepoUpdate
+from pmux.pipelines.state import PRAGMAS, store_of
+from pmux.pipelines.update import Context, RepoUpdate
 
 DEFAULT_TRIES = 3  # as in Pachyderm
 _MOST_RESTLESS_LOOKS = 10  # an input that never holds still is run anyway
@@ -22,31 +23,19 @@ _IDLE_FACTOR = 20  # looking for changes takes at most one part in this many of 
 class Runner:
     """`specs` are in dependency order."""
 
-    def __init__(
-        self,
-        repos: str,
-        specs: Sequence[Spec],
-        options: Options,
-        open_job: OpenJob,
-        warn: Callable[[str], None],
-        ended: Callable[[history.Run], None],
-        isolated: bool = True,
-    ) -> None:
-        options.check()
-        self._top = os.path.abspath(repos)
+    def __init__(self, top: str, specs: Sequence[Spec], context: Context, ended: Callable[[history.Run], None]) -> None:
+        context.options.check()
+        self._top = os.path.abspath(top)
         self._specs = specs
-        self._options = options
-        self._open_job = open_job
-        self._warn = warn
+        self._context = context
         self._ended = ended
-        self._isolated = isolated
         made = {spec.name for spec in specs}
         self._sources = list(dict.fromkeys(repo for spec in specs for repo in spec.repos if repo not in made))
         self._stale = made  # the pipelines that have yet to see the last change to their inputs
         self._failed: set[str] = set()
         for spec in specs:
             if spec.ignored:
-                warn(f"{spec.name}: ignored, since there are no containers: {', '.join(spec.ignored)}")
+                context.warn(f"{spec.name}: ignored, since there are no containers: {', '.join(spec.ignored)}")
             check_replaceable(self._top, spec.name)
         for name in self._sources:
             check_present(self._top, name)
@@ -54,17 +43,17 @@ class Runner:
     def run(self, reprocess: bool = False) -> None:
         """A failure holds back only the pipelines that depend on it, and is raised when the others are done."""
         errors: list[PmuxError] = []
-        with state.writing(self._top, lambda: self._warn(f"waiting for another run in {shown(self._top)}")) as stored:
-            history.close_abandoned(stored)
-            repos = Repos(self._top, stored)
-            context = Context(stored, repos, self._options, self._open_job, self._warn, self._isolated)
+        say_waiting = partial(self._context.warn, f"waiting for another run in {shown(self._top)}")
+        with store_of(self._top).writing(PRAGMAS, say_waiting) as database:
+            history.close_abandoned(database)
+            repos = Repos(self._top, database)
             for spec in self._specs:
                 if spec.name not in self._stale or (self._failed | self._stale).intersection(spec.repos):
                     continue
                 self._stale.remove(spec.name)
                 self._failed.discard(spec.name)
                 try:
-                    self._run_one(spec, context, reprocess)
+                    self._run_one(spec, repos, reprocess)
                     self._note_changes([spec.name])
                 except PmuxError as error:
                     self._failed.add(spec.name)
@@ -75,12 +64,12 @@ class Runner:
             errors[0].args = ("\n  ".join([*map(str, errors), *held]),)
             raise errors[0]
 
-    def _run_one(self, spec: Spec, context: Context, reprocess: bool) -> None:
+    def _run_one(self, spec: Spec, repos: Repos, reprocess: bool) -> None:
         run = history.Run(spec.name)
-        history.save(context.state, run)
+        history.save(repos.database, run)
         try:
             try:
-                RepoUpdate(spec, run, context).carry_out(reprocess)
+                RepoUpdate(spec, run, repos, self._context, reprocess).carry_out()
             except OSError as error:
                 where = f"{shown(str(error.filename))}: " if error.filename else ""
                 raise PmuxError(f"{where}{error.strerror}") from None
@@ -91,7 +80,7 @@ class Runner:
         finally:
             if run.state == "running":
                 run.state = "interrupted"
-            history.save(context.state, run)
+            history.save(repos.database, run)
         self._ended(run)
 
     def _note_changes(self, repos: Collection[str]) -> None:
@@ -104,7 +93,7 @@ class Runner:
             try:
                 self.run(reprocess)
             except PmuxError as error:
-                self._warn(str(error))
+                self._context.warn(str(error))
             reprocess = False
             now = self._next_settled_change(seen, every)
             self._note_changes([name for name in now if now[name] != seen[name]])

@@ -5,11 +5,10 @@ import stat
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from pmux.engine.fingerprint import is_aged, signature_of
 from pmux.pipelines.trees import TreeItem, blocks_of, digest_of, digest_of_words, walk
 
 FOLDER = "/"  # in place of a digest
-_CLOCK_TICK = 20_000_000
-_COARSE_TICK = 2_000_000_000  # where times are whole seconds
 
 Digests = Mapping[str, tuple[str, str]]  # by path: a signature, and the digest that the file had then
 
@@ -32,12 +31,7 @@ class Snapshot(NamedTuple):
     folder: str
     entries: list[Entry]  # in the order of `walk`
     version: str
-    is_output: bool
-
-
-def signature_of(facts: os.stat_result, is_output: bool) -> str:
-    """Versions of an output share files by hard links, and making or removing one changes the ctime."""
-    return f"{facts.st_ino} {facts.st_size} {facts.st_mtime_ns} {0 if is_output else facts.st_ctime_ns}"
+    is_output: bool  # its versions share files by hard links
 
 
 def version_of(entries: Iterable[Entry]) -> str:
@@ -51,12 +45,9 @@ def scan(name: str, folder: str, is_output: bool, known: Digests, now: int) -> t
     for node in walk(folder):
         entry = _entry(node, folder, is_output, known)
         entries.append(entry)
-        if node.facts and entry.signature:
-            # A second write within one tick of the clock would leave the signature as it is.
-            changed = node.facts.st_ctime_ns
-            is_old = changed < now - (_CLOCK_TICK if changed % 1_000_000_000 else _COARSE_TICK)
-            if is_old or known.get(entry.path) == (entry.signature, entry.digest):
-                settled[entry.path] = entry.signature, entry.digest
+        seen = entry.signature, entry.digest
+        if node.facts and entry.signature and (is_aged(node.facts, now) or known.get(entry.path) == seen):
+            settled[entry.path] = seen
     return Snapshot(name, folder, entries, version_of(entries), is_output), settled
 
 

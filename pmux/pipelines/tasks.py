@@ -13,9 +13,9 @@ from pmux.engine.options import Options
 from pmux.errors import PmuxError, TaskFailed, UsageError
 from pmux.pipelines.datums import Datum
 from pmux.pipelines.orders import stage
-from pmux.pipelines.recipes import lay_out
 from pmux.pipelines.results import Results
 from pmux.pipelines.spec import Spec
+from pmux.pipelines.transforms import lay_out
 from pmux.pipelines.trees import remove
 from pmux.plan.model import Plan
 from pmux.plan.steps import INPUT, Command, Intake, Program, RaiseReported

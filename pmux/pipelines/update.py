@@ -16,14 +16,12 @@ from pmux.errors import PmuxError
 from pmux.pipelines import history
 from pmux.pipelines.assembly import assemble
 from pmux.pipelines.datums import Datum, datums_of, unmatched
-from pmux.pipelines.fingerprint import transform_digest
-from pmux.pipelines.recipes import recipe_of
 from pmux.pipelines.repos import Repos
 from pmux.pipelines.results import Results
 from pmux.pipelines.snapshots import Snapshot, version_of
 from pmux.pipelines.spec import Spec, leaves
-from pmux.pipelines.state import RepoState
 from pmux.pipelines.tasks import InputChanged, options_for, process
+from pmux.pipelines.transforms import recipe_of, transform_digest
 from pmux.pipelines.trees import digest_of_words, remove
 from pmux.worker.datums.server import Recipe
 
@@ -35,8 +33,6 @@ OpenJob = Callable[[Options, str, Callable[[], None]], AbstractContextManager[Jo
 
 
 class Context(NamedTuple):
-    state: RepoState
-    repos: Repos
     options: Options
     open_job: OpenJob
     warn: Callable[[str], None]
@@ -44,18 +40,18 @@ class Context(NamedTuple):
 
 
 class RepoUpdate:
-    def __init__(self, spec: Spec, run: history.Run, context: Context) -> None:
+    def __init__(self, spec: Spec, run: history.Run, repos: Repos, context: Context, reprocess: bool) -> None:
         self._spec = spec
         self._run = run
+        self._repos = repos
         self._context = context
-        self._results = Results(context.state, spec.name)
+        self._reprocess = reprocess
+        self._results = Results(repos, spec.name)
         self._processed: set[str] = set()
         self._next_save = 0.0
-        self._reprocess = False
 
-    def carry_out(self, reprocess: bool) -> None:
-        self._reprocess = reprocess
-        if reprocess:
+    def carry_out(self) -> None:
+        if self._reprocess:
             self._results.forget(self._results.keys())
         transform = transform_digest(self._spec, self._context.options)
         further_passes = iter(range(1, _PASSES))
@@ -68,7 +64,7 @@ class RepoUpdate:
     def _complete_datums(self, transform: str) -> list[Datum]:
         """The datums of the input as it is now, once each has a result."""
         run = self._run
-        inputs = {name: self._context.repos.snapshot(name) for name in self._spec.repos}
+        inputs = {name: self._repos.snapshot(name) for name in self._spec.repos}
         run.inputs = {name: snapshot.version for name, snapshot in inputs.items()}
         run.globs = [pfs.label for pfs in leaves(self._spec.input)]
         self._check_globs(inputs)
@@ -88,16 +84,16 @@ class RepoUpdate:
         name, context = self._spec.name, self._context
         for pfs in unmatched(self._spec, inputs):
             text = f"the glob {shown(pfs.glob.text)} matches nothing in {pfs.repo}"
-            is_new = pfs.label not in history.last_globs(context.state, name)
+            is_new = pfs.label not in history.last_globs(self._repos.database, name)
             if is_new and inputs[pfs.repo].entries and not self._reprocess:
-                old = context.repos.current_output(name)
+                old = self._repos.current_output(name)
                 if old and old.entries:
                     raise PmuxError(f"{text}, so {name} is left as it was; if that is meant, give --reprocess")
             context.warn(f"{name}: {text}")
 
     def _process(self, datums: Sequence[Datum]) -> None:
         spec, run, context = self._spec, self._run, self._context
-        scratch = f"{context.state.folder}/work"
+        scratch = f"{self._repos.state_folder}/work"
         remove(scratch)
         work = f"{scratch}/{os.urandom(4).hex()}"  # a killed run's commands may still be writing under their own
         os.makedirs(work)
@@ -105,19 +101,19 @@ class RepoUpdate:
             title = f"pmux pipeline run: {spec.name}"
             with context.open_job(options_for(spec, context.options), title, self._save_now_and_then) as job:
                 run.job = job.session.job_id
-                history.save(context.state, run)
+                history.save(self._repos.database, run)
                 with contextlib.closing(process(job, spec, datums, self._recipe(), work, self._results)) as done:
                     for datum in done:
                         self._processed.add(datum.key)
                         run.processed += 1
         finally:
-            context.state.database.commit()
+            self._repos.database.commit()
             remove(scratch)
 
     def _save_now_and_then(self) -> None:
         """So that `kill -9` loses only the last moment's results, however long the next datum takes."""
-        if self._context.state.database.in_transaction and time.monotonic() >= self._next_save:
-            history.save(self._context.state, self._run)
+        if self._repos.database.in_transaction and time.monotonic() >= self._next_save:
+            history.save(self._repos.database, self._run)
             self._next_save = time.monotonic() + _SAVE_SECONDS
 
     def _recipe(self) -> Recipe:
@@ -127,10 +123,10 @@ class RepoUpdate:
         if (tmp := passed_variables(context.options.env).get("TMPDIR")) is not None:
             variables["TMPDIR"] = tmp
         timeout = spec.timeout or context.options.timeout
-        return recipe_of(spec.transform, variables, timeout, context.isolated, os.path.dirname(context.state.folder))
+        return recipe_of(spec.transform, variables, timeout, context.isolated, self._repos.top)
 
     def _publish(self, datums: Sequence[Datum]) -> None:
-        name, repos = self._spec.name, self._context.repos
+        name, repos = self._spec.name, self._repos
         makeup = digest_of_words(datum.key for datum in datums)
         old = repos.current_output(name)
         if old and self._results.is_output(makeup, old.version):

@@ -1,8 +1,8 @@
 """The files and variables that a command names, and so may depend on.
 
 Any word may be a file, unless it is plainly a pattern or a file that is written. Which of them exist is for
-`worker/dependencies.py` to find on the host, so a name keeps its `~`, `$NAME`, `${NAME:-x}` and wildcards. A
-backslash makes the next character plain. Any text is accepted, shell or not.
+`worker/files/dependencies.py` to find on the host, so a name keeps its `~`, `$NAME`, `${NAME:-x}` and wildcards.
+A backslash makes the next character plain. Any text is accepted, shell or not.
 """
 
 import re

@@ -1,19 +1,18 @@
 """What kept results rest on besides the typed commands: the locale, and the files and variables that those name."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
+from pmux.engine.environment import locale_names
+from pmux.engine.fingerprint import Mark, is_script, mentioned_by
 from pmux.engine.job import Job
 from pmux.engine.kit import LOCAL
-from pmux.engine.mentioned import is_script, mentioned_by
 from pmux.engine.messages import shown
 from pmux.errors import UsageError
 from pmux.plan.mentions import Mentions
 from pmux.plan.model import Plan
 from pmux.plan.steps import Command, CountKeys
 from pmux.streaming.state import FollowState
-from pmux.worker.files.dependencies import Mark
-from pmux.worker.process.locales import chosen
 
 _CATEGORIES = ("LC_CTYPE", "LC_COLLATE", "LC_NUMERIC", "LC_TIME")
 _WRITTEN = "written"  # in place of a mark: the commands change this file themselves
@@ -47,10 +46,11 @@ class Premises:
         self._check_hosts()
 
     def _check_locale(self) -> None:
-        now = _locale(self._job.session.variables)
-        if (then := self._state.get("locale", now)) != now and self._state.holds_results:
-            category = next(name for name in _CATEGORIES if then[name] != now[name])
-            raise self._refusal(f"{category} was {then[category]}, and is now {now[category]}")
+        now = locale_names(self._job.session.variables)
+        then = self._state.get("locale", now)
+        for category in _CATEGORIES:
+            if then[category] != now[category] and self._state.holds_results:
+                raise self._refusal(f"{category} was {then[category]}, and is now {now[category]}")
         self._state.set("locale", now)
 
     def _check_hosts(self) -> set[str]:
@@ -88,13 +88,5 @@ class Premises:
     def _refusal(self, change: str) -> UsageError:
         if not self._state.durable:
             return UsageError(f"{change}, so new results cannot be added to the earlier ones; start again")
-        return UsageError(
-            f"the state in {shown(self._state.folder)} holds results of other commands: {change};"
-            " undo that, or name a new folder"
-        )
-
-
-def _locale(variables: Mapping[str, str]) -> dict[str, str]:
-    """Each category's locale, spelt in one way."""
-    spelt = {name: chosen(variables, name).replace("POSIX", "C").partition(".") for name in _CATEGORIES}
-    return {name: place + dot + coding.lower().replace("-", "") for name, (place, dot, coding) in spelt.items()}
+        remedy = "undo that, or name a new folder"
+        return UsageError(f"{self._state.store.name} holds results of other commands: {change}; {remedy}")

@@ -7,7 +7,6 @@ from typing import BinaryIO
 
 from pmux.engine.job import Job
 from pmux.engine.kit import Input
-from pmux.engine.messages import shown
 from pmux.engine.reruns import reruns
 from pmux.errors import PmuxError, TaskFailed, UsageError
 from pmux.plan import steps
@@ -38,7 +37,7 @@ class KeptOutputs:
         self._file = state.file("kept")
         size, self._merged_size = state.get("kept", (0, 0))
         if self._file.seek(0, os.SEEK_END) < size:
-            raise state.damaged(f"{os.path.basename(self._file.name)} is cut short")
+            raise state.store.damaged(f"{os.path.basename(self._file.name)} is cut short")
         self._file.truncate(self._file.seek(size))
 
     def close(self) -> None:
@@ -48,7 +47,7 @@ class KeptOutputs:
         rounds = self._planner(form)
         if form and rounds.form != form:
             raise UsageError(
-                f"the state in {shown(self._state.folder)} keeps its totals in a form that does not suit this run's"
+                f"{self._state.store.name} keeps its totals in a form that does not suit this run's"
                 " plan; restore the locale and the programs on PATH that it was made with, or name a new folder"
             )
         program = rounds.mapping.program

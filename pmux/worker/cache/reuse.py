@@ -16,7 +16,7 @@ from functools import cache
 from typing import Any, Callable, NamedTuple
 
 from ..files.dependencies import digest
-from ..files.identity import birth
+from ..files.identity import birth, is_aged, samples, signature_of
 from ..files.inputs import OpenInput
 from ..files.ranges import file_blocks, last_line_start, line_start
 from ..process.context import SlotContext
@@ -33,7 +33,8 @@ MapRange = Callable[[int, int], Iterator[Any]]
 
 
 class _Note(NamedTuple):
-    state: list[int]  # size, mtime and ctime; only the size, if a change might not have shown in the times
+    size: int
+    signature: str  # empty if a change might not have shown in it
     sample: str
     stretches: list[tuple[int, str]]  # the end of each and its output's key; the first begins with the piece
 
@@ -81,7 +82,7 @@ class Cache:
         def is_unchanged() -> bool:
             now = os.fstat(fd)
             grew = self._by_line and now.st_size > facts.st_size and self._sample(first, settled) == sample
-            return grew or _state(now) == _state(facts)
+            return grew or signature_of(now) == signature_of(facts)
 
         if position < settled:
             stretches.append((settled, self._key(position, settled)))
@@ -89,23 +90,23 @@ class Cache:
             yield from self._found_or_made(stretches[-1][1], map_range(*bounds), is_unchanged)
         if settled < last:
             yield from self._found_or_made(self._key(settled, last), map_range(settled, last), is_unchanged)
-        fresh = _Note(_state(facts) if _is_aged(facts) else [facts.st_size], sample, stretches)
+        fresh = _Note(facts.st_size, signature_of(facts) if is_aged(facts, time.time_ns()) else "", sample, stretches)
         if fresh != note and is_unchanged():
             with contextlib.closing(self._folder.writer(note_key)) as writer:
                 writer.add(json.dumps(fresh).encode())
                 writer.commit()
 
     def _is_believed(self, note: _Note, facts: os.stat_result, first: int) -> bool:
-        if note.state == _state(facts):
+        if note.signature == signature_of(facts):
             return True
-        grew = self._appends and self._trusts_samples and bool(note.stretches) and facts.st_size > note.state[0]
+        grew = self._appends and self._trusts_samples and bool(note.stretches) and facts.st_size > note.size
         return grew and self._sample(first, note.stretches[-1][0]) == note.sample
 
     def _read_note(self, key: str) -> _Note:
         for frame in list(self._folder.read(key) or ()):
-            state, sample, stretches = json.loads(frame)
-            return _Note(state, sample, [(stop, key) for stop, key in stretches])
-        return _Note([], "", [])
+            size, signature, sample, stretches = json.loads(frame)
+            return _Note(size, signature, sample, [(stop, key) for stop, key in stretches])
+        return _Note(0, "", "", [])
 
     def _hash(self, purpose: bytes) -> hashlib._Hash:
         return hashlib.sha256(self._salt + purpose)
@@ -117,11 +118,8 @@ class Cache:
         return hasher.hexdigest()
 
     def _sample(self, start: int, end: int) -> str:
-        hasher = self._hash(f"sample {start} {end}".encode())
-        room = max(end - start - _SAMPLE_SIZE, 0)
-        for offset in sorted({start + room * step // (_SAMPLES - 1) for step in range(_SAMPLES)}):
-            hasher.update(os.pread(self._opened.fd, min(_SAMPLE_SIZE, end - offset), offset))
-        return hasher.hexdigest()
+        found = samples(self._opened.fd, start, end, _SAMPLE_SIZE, _SAMPLES)
+        return self._hash(f"sample {start} {end}".encode() + b"".join(found)).hexdigest()
 
     def _chunks(self, frames: Iterator[bytes]) -> Iterator[Any]:
         self.hits += 1
@@ -143,13 +141,3 @@ class Cache:
 @cache
 def _named_things(settings: CacheSettings, context: SlotContext) -> str:
     return digest(*settings.mentions, context.environment)
-
-
-def _state(facts: os.stat_result) -> list[int]:
-    return [facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns]
-
-
-def _is_aged(facts: os.stat_result) -> bool:
-    """Whether a further change would be sure to give another ctime, which moves in ticks or whole seconds."""
-    tick = 20_000_000 if facts.st_ctime_ns % 1_000_000_000 else 2_000_000_000
-    return time.time_ns() - facts.st_ctime_ns > tick

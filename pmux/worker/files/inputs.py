@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from itertools import chain as concatenated
 
 from ..process.context import SlotContext
-from ..process.scratch import write_all
 from ..stages.stream import BLOCK_SIZE
 from ..tasks.chain import Chain, Names
 from ..wire.errors import CommandError, Damaged, TaskError, Unreadable
 from ..wire.protocol import STREAM, Input
 from ..wire.steps import Command
 from .compressed import CODECS, MAGIC_SIZE, MAGIC_STARTS, archive_error, codec_of, decompressed, decompressor, unzipped
-from .identity import holds_listed, is_untouched, mark_of, read_mark
+from .identity import SECOND, holds_listed, is_untouched, mark_of, read_mark
 from .ranges import file_blocks, line_blocks
 
 _HEAD_SIZE = 256
@@ -24,7 +23,7 @@ _SMALL_SIZE = 256 << 10
 _SMALL_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _MOST_OPENINGS = 3  # rotation may come between finding a file and opening it
 _NEWLINE = ord("\n")
-_CLOCK_SKEW = 2_000_000_000  # the mount shows the writer's clock, and the brick the server's
+_CLOCK_SKEW = 2 * SECOND  # the mount shows the writer's clock, and the brick the server's
 _REWRITTEN = "it was truncated or rewritten during the job"
 
 
@@ -270,12 +269,8 @@ def _download(input: Input, context: SlotContext) -> str:
 
 
 def save(blocks: Iterator[bytes], path: str) -> str:
-    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    try:
-        for block in blocks:
-            write_all(fd, block)
-    finally:
-        os.close(fd)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.writelines(blocks)
     return path
 
 

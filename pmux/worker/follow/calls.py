@@ -26,17 +26,14 @@ class _Glance(NamedTuple):
 
     asked: object
     digest: bytes
-    marks: dict[str, tuple[int, ...]]
+    stamps: dict[str, tuple[int, ...]]
     good_until: float
-
-    def still_holds(self) -> bool:
-        return all(_mark(path) == mark for path, mark in self.marks.items())
 
 
 _last_glance: _Glance | None = None
 
 
-def _mark(path: str) -> tuple[int, ...]:
+def _stamp(path: str) -> tuple[int, ...]:
     try:
         facts = os.stat(path)
     except OSError:
@@ -56,15 +53,16 @@ def glance_at_logs(context: object, globs: Sequence[str], selector: Selector, ro
     """While this is what the last scan gave, there is no need for another."""
     global _last_glance
     last = _last_glance
-    if last and last.asked == (globs, watched) and time.monotonic() < last.good_until and last.still_holds():
+    is_recent = last and last.asked == (globs, watched) and time.monotonic() < last.good_until
+    if last and is_recent and all(_stamp(path) == stamp for path, stamp in last.stamps.items()):
         return last.digest
     began = time.process_time()
     files, problems = list_files(globs, selector, root, watched)
-    marks: dict[str, tuple[int, ...]] = {file.path: (file.key[1], file.size, file.mtime) for file in files}
-    marks.update((folder, _mark(folder)) for folder in {os.path.dirname(path) for path in marks})
+    stamps: dict[str, tuple[int, ...]] = {file.path: (file.key[1], file.size, file.mtime) for file in files}
+    stamps.update((folder, _stamp(folder)) for folder in {os.path.dirname(path) for path in stamps})
     digest = _digest(files, problems)
     good_until = time.monotonic() + (time.process_time() - began) / _LISTING_SHARE
-    _last_glance = _Glance((globs, watched), digest, marks, good_until)
+    _last_glance = _Glance((globs, watched), digest, stamps, good_until)
     return digest
 
 

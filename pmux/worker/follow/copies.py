@@ -7,9 +7,10 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..files.identity import SECOND
 from ..process.context import SlotContext
 from .files import File, file_at, is_draft, live_name, unpacked_name
-from .text import SECOND, Changing, Log, Text, Unfollowable, begin_alike, open_text
+from .text import Changing, Log, Text, Unfollowable, begin_alike, open_text
 
 _RENAMING_TIME = 3 * SECOND
 

@@ -7,16 +7,16 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 
+from ..files.identity import CLOCK_TICK, SECOND
 from ..files.ranges import last_line_start, line_start
 from ..process.context import SlotContext
 from .copies import Copies
 from .files import File, Key, is_draft, live_name
 from .search import Search, is_same_file, may_grow_into
-from .text import HEAD_SIZE, SECOND, Changing, Log, Text, Unfollowable, open_text
+from .text import HEAD_SIZE, Changing, Log, Text, Unfollowable, open_text
 
 _MOST_MISSES = 3  # a listing can overlook a file that is being renamed
 _LAST_WORDS = 5 * SECOND  # after this, a rotated log's unfinished line is taken to be all there is
-_CLOCK_STEP = SECOND // 50
 _ROTATION_TIME = 60 * SECOND
 _GONE_ALWAYS_KEPT = 256
 _GONE_KEPT_FOR = 86_400 * SECOND
@@ -227,7 +227,7 @@ class Scan:
         if not log.passive:
             start = log.offset if text.packed and self._budget <= 0 else min(log.offset, text.length)
             end, is_read = self._end(log, file, start, text)
-        if not text.packed and abs(self.now - text.mtime) < _CLOCK_STEP:
+        if not text.packed and abs(self.now - text.mtime) < CLOCK_TICK:
             is_read = False  # it could be rewritten with no change to its size or time
         log = log._replace(
             path=file.path,

@@ -8,9 +8,10 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from ..files.identity import SECOND
 from ..process.context import SlotContext
 from .files import File, Key, file_at, live_name, nearby, unpacked_name
-from .text import HEAD_SIZE, SECOND, Changing, Log, Text, Unfollowable, begin_alike, open_text
+from .text import HEAD_SIZE, Changing, Log, Text, Unfollowable, begin_alike, open_text
 
 _SAVING_TIME = 10 * SECOND  # for a log to be written anew under its name
 _COPY_TO_TRUNCATION = 60 * SECOND

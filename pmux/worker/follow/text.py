@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import fcntl
 import os
 import time
 import zlib
@@ -12,6 +11,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from ..files.identity import SECOND, TAIL_SIZE, generation, tail_mark
 from ..files.inputs import OpenInput
 from ..process.context import SlotContext
 from ..wire.errors import TaskError, Unreadable
@@ -19,9 +19,6 @@ from ..wire.protocol import Input
 from .files import Key
 
 HEAD_SIZE = 128
-SECOND = 1_000_000_000
-_TAIL_SIZE = 4096
-_GET_GENERATION = 0x80087601  # FS_IOC_GETVERSION
 _SETTLING = 2 * SECOND
 _NANOSECONDS_TO_FLUSH_A_BYTE = 50
 _MOST_REMEMBERED = 1000
@@ -93,10 +90,7 @@ class Text:
 
     @cached_property
     def generation(self) -> int:
-        try:
-            return int.from_bytes(fcntl.ioctl(self.fd, _GET_GENERATION, bytes(8)), "little")
-        except OSError:
-            return 0
+        return generation(self.fd)
 
     @property
     def length(self) -> int:
@@ -106,7 +100,7 @@ class Text:
 
     def tail(self, offset: int) -> int:
         if not self.packed:
-            return zlib.crc32(os.pread(self.fd, min(offset, _TAIL_SIZE), max(offset - _TAIL_SIZE, 0)))
+            return tail_mark(self.fd, offset)
         if offset not in self._tails:
             self._unpack(offset)
         return self._tails.get(offset, -1)
@@ -137,9 +131,9 @@ class Text:
         with self._unpacking():
             for block in self._opened.text(0, self.size):
                 if length < offset <= length + len(block):
-                    self._tails[offset] = zlib.crc32((recent + block[: offset - length])[-_TAIL_SIZE:])
+                    self._tails[offset] = zlib.crc32((recent + block[: offset - length])[-TAIL_SIZE:])
                 length += len(block)
-                recent = (recent + block[-_TAIL_SIZE:])[-_TAIL_SIZE:]
+                recent = (recent + block[-TAIL_SIZE:])[-TAIL_SIZE:]
         if os.fstat(self.fd).st_size != self.size:
             raise Changing
         self._length, self._tails[length] = _unpacked[self._version] = length, zlib.crc32(recent)
