@@ -86,7 +86,7 @@ class Follower:
         self._premises.before_round(plan, self._has_news)
         self._is_disturbed = bool(news) and not self._map(plan, self._located(plan, news), file, may_skip)
         if news:
-            self._premises.after_round()
+            self._premises.check_hosts()
         if self._is_disturbed:  # a shorter round is likelier to fit between two rotations
             self._budget = max(min(self._budget, sum(input.length for input in news)) // 2, _SMALLEST_ROUND)
             self._has_news = False

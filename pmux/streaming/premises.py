@@ -40,10 +40,7 @@ class Premises:
         elif not has_news:
             return
         self._asked = set()
-        self._asked = self._check_hosts()
-
-    def after_round(self) -> None:
-        self._check_hosts()
+        self._asked = self.check_hosts()
 
     def _check_locale(self) -> None:
         now = locale_names(self._job.session.variables)
@@ -53,7 +50,8 @@ class Premises:
                 raise self._refusal(f"{category} was {then[category]}, and is now {now[category]}")
         self._state.set("locale", now)
 
-    def _check_hosts(self) -> set[str]:
+    def check_hosts(self) -> set[str]:
+        """After a round too. Gives the hosts that answered."""
         session = self._job.session
         hosts = sorted(session.ready_hosts() - self._fileless)
         if not (hosts and self._mentions and any(self._mentions)):

@@ -26,15 +26,15 @@ class CacheFolder:
     def __init__(self, folder: str, limit: int = 0) -> None:
         self.top = os.path.expanduser(folder)
         self._folder = os.path.join(self.top, f"v{FORMAT}")
-        self._limit = limit
+        self.limit = limit
 
-    def _path(self, key: str) -> str:
+    def path(self, key: str) -> str:
         return os.path.join(self._folder, key[:2], key[2:])
 
     def read(self, key: str) -> Iterator[bytes] | None:
         """None unless the entry is there and whole."""
         try:
-            fd = os.open(self._path(key), os.O_RDONLY)
+            fd = os.open(self.path(key), os.O_RDONLY)
         except OSError:
             return None
         with contextlib.suppress(OSError):
@@ -47,9 +47,6 @@ class CacheFolder:
                 return _frames(fd, end)
         os.close(fd)
         return None
-
-    def writer(self, key: str) -> EntryWriter:
-        return EntryWriter(self, key, self._path(key), self._limit)
 
     def make_folders(self, path: str) -> None:
         for folder in (os.path.dirname(self.top), self.top, self._folder, os.path.dirname(path)):
@@ -71,15 +68,15 @@ class CacheFolder:
         try:
             fcntl.flock(ledger, fcntl.LOCK_EX)
             noted = os.pread(ledger, _LENGTH.size, 0)
-            total = _LENGTH.unpack(noted)[0] + _on_disk(size) if len(noted) == _LENGTH.size else self._limit + 1
-            os.pwrite(ledger, _LENGTH.pack(self._evict() if total > self._limit else total), 0)
+            total = _LENGTH.unpack(noted)[0] + _on_disk(size) if len(noted) == _LENGTH.size else self.limit + 1
+            os.pwrite(ledger, _LENGTH.pack(self._evict() if total > self.limit else total), 0)
         finally:
             os.close(ledger)
 
     def _evict(self) -> int:
         entries = sorted(self.entries(), reverse=True)
         total = sum(size for _, size, _ in entries)
-        target = self._limit * _AFTER_EVICTION if total > self._limit else total
+        target = self.limit * _AFTER_EVICTION if total > self.limit else total
         while total > target:
             _, size, path = entries.pop()
             remove_file(path)
@@ -90,12 +87,12 @@ class CacheFolder:
 class EntryWriter:
     """A cache that cannot be written only makes the next run slower, so errors are dropped."""
 
-    def __init__(self, folder: CacheFolder, key: str, path: str, limit: int) -> None:
+    def __init__(self, folder: CacheFolder, key: str) -> None:
         self._folder = folder
         self._checksum = zlib.crc32(key.encode())
         self._size = 0
-        self._limit = limit
         self._draft: Draft | None = None
+        path = folder.path(key)
         with contextlib.suppress(OSError):
             if not os.path.isdir(os.path.dirname(path)):
                 folder.make_folders(path)
@@ -108,12 +105,10 @@ class EntryWriter:
 
     def _write(self, data: bytes) -> None:
         self._size += len(data)
-        try:
-            if self._draft and self._size <= self._limit:
+        with contextlib.suppress(OSError):
+            if self._draft and self._size <= self._folder.limit:
                 self._draft.write(data)
                 return
-        except OSError:
-            pass
         self.close()
 
     def commit(self) -> None:

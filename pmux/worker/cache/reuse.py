@@ -21,7 +21,7 @@ from ..files.inputs import OpenInput
 from ..files.ranges import file_blocks, last_line_start, line_start
 from ..process.context import SlotContext
 from ..wire.protocol import CacheSettings, MapTask
-from .folder import CacheFolder
+from .folder import CacheFolder, EntryWriter
 
 _SAMPLES = 16
 _SAMPLE_SIZE = 4096
@@ -92,7 +92,7 @@ class Cache:
             yield from self._found_or_made(self._key(settled, last), map_range(settled, last), is_unchanged)
         fresh = _Note(facts.st_size, signature_of(facts) if is_aged(facts, time.time_ns()) else "", sample, stretches)
         if fresh != note and is_unchanged():
-            with contextlib.closing(self._folder.writer(note_key)) as writer:
+            with contextlib.closing(EntryWriter(self._folder, note_key)) as writer:
                 writer.add(json.dumps(fresh).encode())
                 writer.commit()
 
@@ -129,7 +129,7 @@ class Cache:
         if (stored := self._folder.read(key)) is not None:
             yield from self._chunks(stored)
             return
-        with contextlib.closing(self._folder.writer(key)) as writer:
+        with contextlib.closing(EntryWriter(self._folder, key)) as writer:
             for chunk in making:
                 frames = [bytes(chunk)] if self._partitions == 1 else chunk
                 writer.add(*frames)
