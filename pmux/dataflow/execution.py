@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from itertools import chain, groupby
 
@@ -21,9 +20,9 @@ from pmux.plan.steps import CountLines, Intake, Partition, Program, SniffRecords
 from pmux.records.layouts import FRAMED, record_ends
 from pmux.records.totals import lines_of
 
+_RUN_STAGE = "pmux.dataflow.hosted.runner:run_stage"
 _BYTES_PER_REDUCER = 8 << 20
 _SPOOL_FILE_SIZE = 8 << 20
-_PLACE_IN_PIECE = re.compile(r": line (\d+) after byte (\d+): ")
 
 
 class Execution:
@@ -74,8 +73,8 @@ class Execution:
 
     def _plan(self, stage: int, partitions: int) -> Plan:
         graph = self._graph
-        mapper: tuple[Step, ...] = python_steps("map", stage, partitions) if stage == 1 else ()
-        reducer = python_steps("reduce", stage, partitions) if graph.shuffles(stage) else None
+        mapper: tuple[Step, ...] = python_steps(_RUN_STAGE, 0, partitions) if stage == 1 else ()
+        reducer = python_steps(_RUN_STAGE, stage, partitions) if graph.shuffles(stage) else None
         if reducer and partitions > 1:
             mapper += (Partition(partitions, b"\t"),)
         intake = FRAMED if stage == 1 else Intake(content="raw", direct=False)
@@ -96,11 +95,12 @@ class Execution:
 
     def _with_true_line(self, failure: TaskFailed, inputs: Sequence[Input]) -> TaskFailed:
         """A task knows only the lines of its own piece."""
-        place = _PLACE_IN_PIECE.search(str(failure).partition("\n")[0])
-        input = next((input for input in inputs if input.name == failure.file), None)
-        if not place or not input:
+        trouble, input = failure.trouble, next((input for input in inputs if input.name == failure.file), None)
+        if not trouble.after_byte or not input:
             return failure
-        counting = Program(Intake(direct=False), (CountLines(),))
-        [before] = self._job.probe([input._replace(span=(0, int(place[2])))], counting, "find the line that failed")
-        message = str(failure).replace(place[0], f": line {int(before) + int(place[1])}: ", 1)
-        return TaskFailed(message, failure.file, failure.host, failure.stderr, failure.rerun, failure.trouble)
+        head, counting = input._replace(span=(0, trouble.after_byte)), Program(Intake(direct=False), (CountLines(),))
+        [before] = self._job.probe([head], counting, "find the line that failed")
+        line = int(before) + trouble.line
+        true = trouble._replace(message=f"line {line}:{trouble.message.partition(':')[2]}", line=line, after_byte=0)
+        message = str(failure).replace(trouble.message, true.message, 1)
+        return TaskFailed(message, failure.file, failure.host, failure.stderr, failure.rerun, true)

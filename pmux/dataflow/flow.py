@@ -17,7 +17,7 @@ from pmux.engine.keywords import FileName, FileNames, names_of, options_of
 from pmux.engine.messages import shown
 from pmux.engine.output import replace_file
 from pmux.errors import PmuxError, UsageError
-from pmux.functions.parcel import Parcel
+from pmux.functions.parcel import Parcel, check_function
 from pmux.records.application import refuse_shell_options
 from pmux.records.settings import reading_of
 
@@ -57,8 +57,8 @@ class Flow:
 
     def collect(self, *collections: "Collection[Any]") -> list[list[Any]]:
         """The elements of each, from one run."""
-        with self._run([self._output(each) for each in collections]) as (outputs, codec):
-            return [list(_loaded(output, codec)) for output in outputs]
+        with self._run([self._output(each) for each in collections]) as (outputs, packer):
+            return [list(_loaded(output, packer)) for output in outputs]
 
     def write(self, targets: Mapping[Any, "Collection[Any]"], format: Format = "lines") -> None:
         """Write each collection to its path, from one run. Each file is replaced atomically, once all is done."""
@@ -172,8 +172,8 @@ class Collection(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         """As `collect`, without holding all the elements in memory."""
-        with self._flow._run([self._flow._output(self)]) as ([output], codec):
-            yield from _loaded(output, codec)
+        with self._flow._run([self._flow._output(self)]) as ([output], packer):
+            yield from _loaded(output, packer)
 
     def write(self, path: FileName, format: Format = "lines") -> None:
         """One line for each element: a tuple's fields joined by tabs, or with format="json" its JSON."""
@@ -183,11 +183,9 @@ class Collection(Generic[T]):
         return self._flow.explain(self)
 
     def _apply(self, kind: Kind, function: Callable[..., object]) -> "Collection[Any]":
-        if not callable(function):
-            raise UsageError(f"{kind} takes a function, not {function!r}")
-        return self._flow._add(
-            kind, [self], function, f"{kind}({getattr(function, '__name__', type(function).__name__)})"
-        )
+        check_function(kind, function)
+        name = getattr(function, "__name__", type(function).__name__)
+        return self._flow._add(kind, [self], function, f"{kind}({name})")
 
 
 class Grouped(Collection[tuple[K, list[V]]]):
@@ -196,10 +194,10 @@ class Grouped(Collection[tuple[K, list[V]]]):
         return self._apply("combine", function)
 
 
-def _loaded(output: Iterator[bytes], codec: Packer) -> Iterator[Any]:
+def _loaded(output: Iterator[bytes], packer: Packer) -> Iterator[Any]:
     for data in output:
         try:
-            items = codec.loads(data)
+            items = packer.loads(data)
         except pickle.UnpicklingError as error:
             raise PmuxError(
                 f"a result holds a {error}, which is not loaded from a host; map it to plain data"

@@ -55,7 +55,7 @@ def explain(graph: Graph, named: Sequence[Node]) -> list[str]:
 
 
 def _tree(graph: Graph, consumers: dict[int, list[int]], origin: int) -> Iterator[str]:
-    names = {number: f"#{place}" for place, number in enumerate(_all_shuffles(graph), 1)}
+    names = {number: f"#{place}" for place, number in enumerate(graph.shuffles(), 1)}
     waiting, shown = [(origin, 0)], set[int]()
     while waiting:
         number, depth = waiting.pop()
@@ -77,7 +77,3 @@ def _tree(graph: Graph, consumers: dict[int, list[int]], origin: int) -> Iterato
             shown.add(number)
             break
         yield "  " * depth + "-> " * bool(depth) + (" -> ".join(chain) or "each of")
-
-
-def _all_shuffles(graph: Graph) -> list[int]:
-    return [number for number, node in graph.nodes.items() if node.kind in SHUFFLES]

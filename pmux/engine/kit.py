@@ -9,5 +9,6 @@ from pmux.worker.files.globs import for_python, has_wildcard
 from pmux.worker.files.lister import working_folder
 from pmux.worker.files.ranges import file_blocks, last_line_start
 from pmux.worker.process.scratch import remove_file
+from pmux.worker.stages.python_links import reported_failure
 from pmux.worker.stages.stream import BLOCK_SIZE, as_bytes, whole_lines
 from pmux.worker.wire.protocol import LOCAL, STREAM, Input, Place, Ready, Selector

@@ -6,6 +6,7 @@ import linecache
 import marshal
 import os
 import pickle
+import shlex
 import sys
 import sysconfig
 import tempfile
@@ -18,32 +19,37 @@ import cloudpickle
 
 import pmux
 from pmux.engine.job import Job
-from pmux.engine.kit import LOCAL, Input, Place, working_folder
+from pmux.engine.kit import LOCAL, Input, Place, reported_failure, working_folder
 from pmux.engine.options import Options
 from pmux.errors import PmuxError, UsageError
-from pmux.functions.hosted.roles import JOB_FILE, Origin
+from pmux.functions.hosted.roles import Origin
 from pmux.functions.hosted.start import DONE
 from pmux.plan.steps import Command, Intake, NamePython, Program, RaiseReported, Step
-from pmux.worker.stages.python_links import reported_failure
 
 _FOLDER = "pmux-python"
+_SHIPPED_PARCEL = f"{_FOLDER}/job.pickle"
 _MARSHAL_VERSION = 2 if marshal.version < 5 else marshal.version  # 2 gives stable bytes, but has no slices
 _PACKAGE = Path(pmux.__file__).parent
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 
 
-def python_steps(role: str, *arguments: int) -> tuple[Step, ...]:
-    words = " ".join(map(str, (sys.implementation.cache_tag, role, *arguments)))
-    script = f'IFS= read -r python && exec "$python" -X utf8 {_FOLDER}/start.py {words}'
-    return NamePython(), Command("your Python code", script, ok=frozenset({DONE})), RaiseReported()
+def python_steps(role: str, *numbers: int, saved: str = "", title: str = "your Python code") -> tuple[Step, ...]:
+    """They do a task's part in the work of the parcel that the job ships, or of the one whose `data` is in `saved`.
+
+    `role` is `MODULE:FUNCTION`, so that only the hosts need import it. It is given a `Task`, and the numbers.
+    """
+    start = f"{_PACKAGE if saved else f'{_FOLDER}/pmux'}/functions/hosted/start.py"
+    words = (start, sys.implementation.cache_tag, saved or _SHIPPED_PARCEL, role, *numbers)
+    script = f'IFS= read -r python && exec "$python" -X utf8 {shlex.join(map(str, words))}'
+    return NamePython(), Command(title, script, ok=frozenset({DONE})), RaiseReported()
 
 
 class Parcel:
     """Some work that holds users' functions, pickled."""
 
-    def __init__(self, work: object, options: Options) -> None:
+    def __init__(self, work: object, options: Options, copies_modules: bool = True) -> None:
         body = io.BytesIO()
-        with _users_modules_by_value():
+        with _users_modules_by_value() if copies_modules else contextlib.nullcontext():
             pickler = _Pickler(body)
             try:
                 pickler.dump(work)
@@ -52,8 +58,9 @@ class Parcel:
             except Exception as error:
                 raise UsageError(f"your functions hold something that cannot be sent to a host: {error}") from None
         folder = "" if options.ship_files else working_folder()
-        origin = Origin(folder, os.uname().nodename, list(map(os.path.abspath, sys.path)), pickler.sources)
-        self._data = pickle.dumps(origin) + body.getvalue()
+        module_path = list(map(os.path.abspath, sys.path))
+        origin = Origin(folder, os.uname().nodename, module_path, copies_modules, pickler.sources)
+        self.data = pickle.dumps(origin) + body.getvalue()
         self._options = options
 
     @contextlib.contextmanager
@@ -67,9 +74,13 @@ class Parcel:
             for hosted in _PACKAGE.glob("*/hosted"):
                 _link_sources(hosted, folder / "pmux" / hosted.parent.name / "hosted")
                 (folder / "pmux" / hosted.parent.name / "__init__.py").touch()
-            (folder / "pmux/functions/hosted/start.py").rename(folder / "start.py")
-            (folder / JOB_FILE).write_bytes(self._data)
+            Path(top, _SHIPPED_PARCEL).write_bytes(self.data)
             yield self._options._replace(ship_files=(*self._options.ship_files, str(folder)))
+
+
+def check_function(method: str, function: object) -> None:
+    if not callable(function):
+        raise UsageError(f"{method} takes a function, not {function!r:.80}")
 
 
 def check_hosts(job: Job, inputs: Sequence[Input]) -> None:
@@ -78,7 +89,7 @@ def check_hosts(job: Job, inputs: Sequence[Input]) -> None:
     replies = job.session.ask((host, "", ()) for host in hosts) if hosts else []
     hosts = [host for host, reply in zip(hosts, replies, strict=True) if not reply.error]
     nothing = [Input("(check)", os.devnull, 0, place=Place((host,), ("",), shared=False)) for host in hosts]
-    program = Program(Intake(direct=False), python_steps("check")[:-1])
+    program = Program(Intake(direct=False), python_steps("pmux.functions.hosted.roles:load_only")[:-1])
     for host, answer in zip(hosts, job.probe(nothing, program, "load the functions on each host"), strict=True):
         if answer:
             raise PmuxError(f"{host} {reported_failure(answer)}")

@@ -32,7 +32,7 @@ class Application(contextlib.ExitStack):
 
             parcel = Parcel(Preparation(self._step, rule.preprocess, rule.transforms), self.options)
             self.options = self.enter_context(parcel.shipped())
-            self._plan = plan_totals(self._step, python_steps("rule"))
+            self._plan = plan_totals(self._step, python_steps("pmux.records.hosted.preparation:total_prepared"))
 
     def tables(self, job: Job, inputs: list[Input]) -> list[Table]:
         """They must be read before the job is left. There are none if the rule's result processor has had them."""

@@ -3,10 +3,11 @@
 import heapq
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
-from itertools import islice, repeat
+from itertools import repeat
 
+from pmux.functions.hosted.roles import chunks_of
 from pmux.plan.steps import Grouping
 from pmux.worker.records import totals as record_totals
 from pmux.worker.records.numbers import EXACT
@@ -18,8 +19,8 @@ _MOST_RUNS = 64  # open at once
 
 
 class MergedTotals:
-    def __init__(self, grouping: Grouping, scratch: str) -> None:
-        self._scratch = scratch
+    def __init__(self, grouping: Grouping, scratch_path: Callable[[], str]) -> None:
+        self._scratch_path = scratch_path
         self._totals = Totals(len(grouping.sums))
         self._runs: list[str] = []
 
@@ -47,12 +48,8 @@ class MergedTotals:
         return zip(map(keys.__getitem__, order), map(counts.__getitem__, order), sums, strict=False)
 
     def _save(self, groups: Iterator[Group]) -> str:
-        import tempfile
-
-        fd, path = tempfile.mkstemp(prefix="totals-", dir=self._scratch)
-        with open(fd, "w", encoding="ascii") as file:
-            while some := list(islice(groups, _RUN_LINE)):
-                print(json.dumps(some), file=file)
+        with open(path := self._scratch_path(), "x", encoding="ascii") as file:
+            file.writelines(f"{json.dumps(some)}\n" for some in chunks_of(groups, _RUN_LINE))
         return path
 
 

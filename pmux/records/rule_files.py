@@ -27,7 +27,7 @@ def load_rules(path: str) -> dict[str, Rule]:
     try:
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
-        raise UsageError(f"{shown(path)}: {explained(error).removeprefix('pmux.errors.UsageError: ')}") from error
+        raise UsageError(f"{shown(path)}: {explained(error, with_type=type(error) is not UsageError)}") from error
     rules: dict[str, Rule] = {}
     for value in vars(module).values():
         for rule in value if isinstance(value, list | tuple) else [value]:

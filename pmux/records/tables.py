@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
+from pmux.functions.hosted.roles import chunks_of
 from pmux.records.merged_totals import Group
 
 _ROWS_AT_ONCE = 1 << 14
@@ -43,8 +43,7 @@ def as_json_lines(table: Table, named: bool = False) -> Iterator[bytes]:
 
 
 def _by_column(table: Table, written: Callable[[Sequence[str]], Sequence[str]]) -> Iterator[list[Sequence[str]]]:
-    groups = iter(table.groups)
-    while some := list(islice(groups, _ROWS_AT_ONCE)):
+    for some in chunks_of(table.groups, _ROWS_AT_ONCE):
         keys, counts, sums = zip(*some, strict=True)
         counted = [list(map(str, counts))] if table.count_column else []
         yield [*map(written, zip(*keys, strict=True)), *counted, *zip(*sums, strict=True)]

@@ -32,8 +32,7 @@ def plan_totals(step: TotalRecords, python: Sequence[Step] = ()) -> Plan:
 
 def total(job: Job, inputs: list[Input], step: TotalRecords, plan: Plan, rule: Rule) -> list[MergedTotals]:
     """Totals of located inputs, for each grouping. They last as long as the job."""
-    scratch = job.session.local_worker().scratch
-    gathering = _Gathering(job, [MergedTotals(grouping, scratch) for grouping in step.groupings])
+    gathering = _Gathering(job, [MergedTotals(grouping, job.scratch_path) for grouping in step.groupings])
     ends = partial(record_ends, job, SniffRecords(step.reading, step.groupings), True)
     gathering.take(job.results(inputs, plan, ends))
     if miscuts := gathering.miscuts:

@@ -11,12 +11,13 @@ from pmux.engine.job import Job
 from pmux.engine.keywords import FileNames, names_of, options_of
 from pmux.engine.options import MOST_REDUCERS, Options
 from pmux.errors import InputsSkipped, UsageError
+from pmux.functions.parcel import check_function
 from pmux.plan.steps import EndLine
 from pmux.streaming.follower import Follower, check_interval
 from pmux.streaming.generated import Events, Generated
-from pmux.streaming.hosted.operators import Transform, read_events, transformed
+from pmux.streaming.hosted.operators import Operator, Transform, read_events, transformed
 from pmux.streaming.identity import identity_of
-from pmux.streaming.operators import Operator, Operators
+from pmux.streaming.operators import Operators
 from pmux.streaming.plans import following, plan_rounds
 from pmux.streaming.shell import Following, empty, job_here, scratch_file, updates
 from pmux.streaming.state import FollowState, open_state
@@ -63,11 +64,11 @@ class Stream(Generic[Event]):
         return self._then("flat_map", function)
 
     def _then(self, kind: str, function: Callable[[Any], Any]) -> "Stream[Any]":
-        _check_function(kind, function)
+        check_function(kind, function)
         return replace(self, _transforms=(*self._transforms, (kind, function)))
 
     def key_by(self, function: Callable[[Event], Key]) -> "Keyed[Key, Event]":
-        _check_function("key_by", function)
+        check_function("key_by", function)
         return Keyed(self, function)
 
     def events(self, state: Folder = None) -> Generator[Event, None, None]:
@@ -88,8 +89,8 @@ class Stream(Generic[Event]):
             job = cleanup.enter_context(Job(following(source.options), title=title))
             job.logs_tasks = False
             saved = cleanup.enter_context(open_state(_path(state), job, identity_of(job, is_text, names)))
-            functions, file, spare = (cleanup.enter_context(scratch_file(job)) for _ in range(3))
-            operators = Operators(self._operators, is_text, cleanup.enter_context(job_here(job)), saved, functions)
+            file, spare = (cleanup.enter_context(scratch_file(job)) for _ in range(2))
+            operators = Operators(self._operators, is_text, cleanup.enter_context(job_here(job)), saved)
             rounds, take = source.open(job, saved)
             cleanup.callback(rounds.close)
             while True:
@@ -126,7 +127,7 @@ class Keyed(Generic[Key, Event]):
         `state` is the key's own dict: empty at first, and forgotten whenever it is left empty.
         Keys are dealt out to `partitions` processes. A checkpoint knows the operator by `name`, or the function's.
         """
-        _check_function("process", function)
+        check_function("process", function)
         if not (isinstance(partitions, int) and 1 <= partitions <= MOST_REDUCERS):
             raise UsageError(f"partitions must be between 1 and {MOST_REDUCERS}")
         stream = self._stream
@@ -171,11 +172,6 @@ def _stream_options(every: float, keywords: Mapping[str, object], *refused: str)
     for name in keywords.keys() & {"output", *refused}:
         raise UsageError(f"{name} is not an option of this stream")
     return options_of(keywords)
-
-
-def _check_function(method: str, function: object) -> None:
-    if not callable(function):
-        raise UsageError(f"{method} takes a function, and not {function!r:.80}")
 
 
 def _path(folder: Folder) -> str | None:

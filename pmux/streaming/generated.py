@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any, BinaryIO
 
-from pmux.streaming.hosted.operators import encode, in_lists, snapshot
+from pmux.functions.hosted.roles import chunks_of
+from pmux.streaming.hosted.operators import encode, snapshot
 from pmux.streaming.state import FollowState
 
 Events = Iterable[Any] | Callable[[int], Iterable[Any]]
@@ -63,7 +64,7 @@ class Generated:
         self._is_due.clear()
         events = [self._waiting.popleft() for _ in range(len(self._waiting))]
         self._has_room.set()
-        file.writelines(encode(some, by_name=False) for some in in_lists(events))
+        file.writelines(encode(some, by_name=False) for some in chunks_of(events))
         if events:
             self._position += len(events)
             self._state.set("position", self._position)

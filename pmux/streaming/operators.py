@@ -3,56 +3,38 @@
 import ast
 import os
 import pickle
-import shlex
-import sys
-from collections.abc import Callable, Sequence
-from typing import Any, BinaryIO, NamedTuple
-
-import cloudpickle
+from collections.abc import Sequence
+from typing import Any, BinaryIO
 
 from pmux.engine.job import Job
 from pmux.engine.kit import as_bytes, whole_lines
 from pmux.errors import UsageError
+from pmux.functions.parcel import Parcel, python_steps
 from pmux.plan.model import Plan
-from pmux.plan.steps import Command, Intake, Partition, Program, Step
-from pmux.streaming.hosted import operators as operating
+from pmux.plan.steps import Intake, Partition, Program
+from pmux.streaming.hosted.operators import EVENTS, Operator, decode
 from pmux.streaming.state import MANIFEST, FollowState, read_manifest
 from pmux.streaming.totals import run_on_file
 
-
-class Operator(NamedTuple):
-    transforms: tuple[operating.Transform, ...]  # those that come before it
-    key: Callable[[Any], object]
-    process: Callable[..., object]
-    name: str
-    partitions: int
+_PUT_KEYS, _PROCESS = (f"{Operator.__module__}:{role}" for role in ("put_keys", "process_events"))
 
 
 class Operators:
-    """`job` must run on this machine. `file` is where the functions are kept for its tasks."""
+    """`job` must run on this machine, which has the states."""
 
-    def __init__(
-        self, operators: Sequence[Operator], is_text: bool, job: Job, state: FollowState, file: BinaryIO
-    ) -> None:
+    def __init__(self, operators: Sequence[Operator], is_text: bool, job: Job, state: FollowState) -> None:
         self._job = job
         self._state = state
-        pickle.dump([os.path.abspath(path) for path in sys.path], file)
-        try:
-            cloudpickle.dump([operator[:3] for operator in operators], file)
-        except (pickle.PicklingError, TypeError) as error:
-            raise UsageError(f"the stream's functions cannot be sent to other processes: {error}") from None
-        file.flush()
-
-        def command(text: str, *words: object) -> Command:
-            argv = (sys.executable, operating.__file__, file.name, *map(str, words))
-            return Command(text, shlex.join(argv), argv)
-
+        # A stored state knows users' classes by their modules' names, and a copy would be another class.
+        parcel = Parcel((operators, os.path.join(state.folder, MANIFEST)), job.options, copies_modules=False)
+        with open(path := os.path.abspath(job.scratch_path()), "xb") as file:
+            file.write(parcel.data)
         self._plans = []
         for number, (_, _, _, name, partitions) in enumerate(operators):
-            role = "lines" if is_text and not number else "events"
-            mapper: tuple[Step, ...] = (command(f"the functions before {name}", role, number),)
+            reads_text = int(is_text and not number)
+            mapper = python_steps(_PUT_KEYS, number, reads_text, saved=path, title=f"the functions before {name}")
             mapper += (Partition(partitions, b"\t"),) * (partitions > 1)
-            reducer = (command(name, "process", number, os.path.join(state.folder, MANIFEST)),)
+            reducer = python_steps(_PROCESS, number, saved=path, title=name)
             program = Program(Intake(content="raw", direct=False), mapper, reducer, partitions, splittable=True)
             self._plans.append(Plan(program))
         state.set("operators", [operator.name for operator in operators])
@@ -61,10 +43,10 @@ class Operators:
         """The states' changes wait for the next commit."""
         for block in as_bytes(whole_lines(run_on_file(self._job, self._plans[number], events))):
             for line in block.splitlines(keepends=True):
-                if line.startswith(operating.EVENTS):
+                if line.startswith(EVENTS):
                     emitted.write(line[1:])
                 else:
-                    self._change(number, operating.decode(line[1:]))
+                    self._change(number, decode(line[1:]))
 
     def _change(self, number: int, changes: list[tuple[str, bytes | None]]) -> None:
         database = self._state.database

@@ -89,6 +89,7 @@ def test_an_exception_shows_the_users_code_and_the_input_line(split):
     with pytest.raises(TaskFailed) as failure:
         flow.write({"counts": numbers.count(), "out": numbers.map(invert)})
     assert failure.value.file == "bad" and ": line 701: ZeroDivisionError" in str(failure.value)
+    assert (failure.value.trouble.line, failure.value.trouble.after_byte) == (701, 0)
     assert "in invert\n    return 1 / number" in str(failure.value) and "hosted" not in str(failure.value)
     assert Path("out").read_text() == "old" and not Path("counts").exists()
 

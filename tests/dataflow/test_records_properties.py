@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import uuid
 from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
@@ -22,6 +23,10 @@ from pmux.worker.wire.steps import Grouping, Reading, TotalRecords
 TEXTS = ["a", "b", "é", "01", "", 'say "hi"', "x,y", "back\\", "long " * 20 + "key", "😀", "a: 1"]
 ODD_CELLS = ["Total", " tOTAL: ", "Totally", "Sub total", "иТого", "合計", "e\u0301"]
 GROUPINGS = (Grouping(("k",)), Grouping(("k", "o.j"), ("n",)))
+
+
+def paths_in(folder):
+    return lambda: f"{folder}/{uuid.uuid4()}"
 
 
 def amount(rng):
@@ -61,7 +66,7 @@ def csv_text(rng, rows, texts):
 
 def totalled(text, vectorised, scratch):
     step = TotalRecords(Reading(), GROUPINGS, keep_going=True)
-    totals, reports = [MergedTotals(grouping, scratch) for grouping in GROUPINGS], []
+    totals, reports = [MergedTotals(grouping, paths_in(scratch)) for grouping in GROUPINGS], []
     for line in total_parts(step, framed(Frame("f", 0, True, ""), [text.encode()]), AS_WRITTEN, None, vectorised):
         if isinstance(value := json.loads(line), dict):
             reports.append(value | {"fields": None})
@@ -108,7 +113,7 @@ def test_cut_files_give_the_plain_totals(seed, folder):
 def test_totals_that_outgrow_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(record_totals, "MEMORY_BUDGET", 1000)
     rng = random.Random(1)
-    totals, counts = MergedTotals(Grouping(("k",), ("n",)), str(tmp_path)), Counter()
+    totals, counts = MergedTotals(Grouping(("k",), ("n",)), paths_in(tmp_path)), Counter()
     for _ in range(150):
         keys = [str(rng.randrange(300)) for _ in range(10)]
         totals.add(Batch(0, [keys], [1] * 10, [["0.10"] * 10]))

@@ -8,6 +8,7 @@ import random
 import sys
 import threading
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from following import append, compress
@@ -124,6 +125,8 @@ def test_a_waiting_generator_does_not_hold_back_its_events():
     [
         (str, lambda key, event, state: 1 / 0, "ZeroDivisionError"),
         (str, lambda key, event, state: (key, event), "must yield its events"),
+        (lambda event: next(iter(())), print, "StopIteration"),
+        (str, lambda key, event, state: sys.exit(0), "ended with status 0"),
         (frozenset, lambda key, event, state: None, "a key must be"),
     ],
 )
@@ -167,3 +170,27 @@ def test_an_event_is_what_it_was_when_it_was_yielded():
     expected = [(0, {"seen": [0]}), (0, {"seen": [0, 1]}), (0, {"seen": [0, 1, 2]})]
     for stream in (streaming.generate(numbered(3)), streaming.generate([3]).flat_map(numbered)):
         assert list(stream.key_by(lambda event: 0).process(gather).events()) == expected
+
+
+def test_a_function_that_stops_does_not_end_the_events_unnoticed():
+    with pytest.raises(TaskFailed, match="StopIteration"):
+        list(streaming.generate("ab").map(lambda event: next(iter(()))).key_by(str).process(counting()).events())
+
+
+def test_users_modules_are_imported_as_in_any_program():
+    module = """
+import enum, threading
+from pmux.streaming import generate
+Light = enum.Enum("Light", "ON OFF")
+lock, log = threading.Lock(), open("seen", "a")
+def switch(key, event, state):
+    with lock:
+        log.write(event)
+        state["light"] = Light.OFF if state.get("light") is Light.ON else Light.ON
+        yield state["light"].name
+"""
+    append("lights.py", module)
+    script = "from lights import *; import sys; print(*generate(sys.argv[1]).key_by(str).process(switch).events('s'))"
+    assert execute(sys.executable, "-c", script, "a").stdout == b"ON\n"
+    assert execute(sys.executable, "-c", script, "aa").stdout == b"OFF\n"
+    assert Path("seen").read_text() == "aa"

@@ -29,8 +29,9 @@ class Graph(NamedTuple):
                 found[parent].append(number)
         return found
 
-    def shuffles(self, stage: int) -> list[int]:
-        return [number for number, node in self.nodes.items() if node.kind in SHUFFLES and self.stages[number] == stage]
+    def shuffles(self, stage: int = 0) -> list[int]:
+        """Those of one stage, or of all."""
+        return [n for n, node in self.nodes.items() if node.kind in SHUFFLES and stage in (0, self.stages[n])]
 
 
 def as_pair(item: Any) -> tuple[Any, Any]:

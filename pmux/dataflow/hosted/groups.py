@@ -6,11 +6,11 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice
 from typing import IO, Any, cast
 
 from pmux.dataflow.hosted.graph import Node, as_pair
 from pmux.dataflow.hosted.packets import ANY_STRING, Packer
+from pmux.functions.hosted.roles import chunks_of
 from pmux.worker.stages.count_records import read_records
 from pmux.worker.stages.key_counts import merge_counts
 from pmux.worker.stages.stream import BLOCK_SIZE, Stream, Surroundings
@@ -20,14 +20,7 @@ Pair = tuple[Any, Any]
 _ABSENT = object()
 _SPILL_FILES = 32
 _DEEPEST_SPILL = 3
-_PAIRS_AT_ONCE = 1 << 13
 _LARGE_ENTRY = 4096  # bytes
-
-
-def chunks_of(items: Iterable[Any], size: int = _PAIRS_AT_ONCE) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
-        yield chunk
 
 
 def _resident_bytes() -> int:
@@ -97,16 +90,16 @@ class GroupTable:
 class Merger:
     """A table that spills, with all of a key's pairs in one file."""
 
-    def __init__(self, table: GroupTable, codec: Packer, depth: int = 0) -> None:
+    def __init__(self, table: GroupTable, packer: Packer, depth: int = 0) -> None:
         self._table = table
-        self._codec = codec
+        self._packer = packer
         self._depth = depth
         self._folder = ""
         self._counted: IO[bytes] | None = None
 
     def receive(self, data: bytes) -> None:
         """A packet's pairs, or the worker's count records."""
-        if not isinstance(content := self._codec.loads(data), bytes):
+        if not isinstance(content := self._packer.loads(data), bytes):
             self.merge(content)
             return
         self._counted = self._counted or tempfile.TemporaryFile()  # noqa: SIM115
@@ -133,7 +126,7 @@ class Merger:
             shares[hash((self._depth, pair[0])) % _SPILL_FILES].append(pair)
         for number, share in enumerate(shares):
             with open(f"{self._folder}/{number}", "ab") as file:
-                for data in map(self._codec.dumps, chunks_of(share)):
+                for data in map(self._packer.dumps, chunks_of(share)):
                     file.writelines((len(data).to_bytes(8, "big"), data))
 
     def results(self) -> Iterator[list[Pair]]:
@@ -145,7 +138,7 @@ class Merger:
             return
         self._spill()
         for number in range(_SPILL_FILES):
-            share = Merger(self._table, self._codec, self._depth + 1)
+            share = Merger(self._table, self._packer, self._depth + 1)
             with open(f"{self._folder}/{number}", "rb") as file:
                 os.unlink(file.name)
                 while size := int.from_bytes(file.read(8), "big"):

@@ -7,7 +7,7 @@ import dataclasses
 import io
 import pickle
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date
 from enum import Enum
 from itertools import count
@@ -75,47 +75,36 @@ def _has_generated_equality(kind: type) -> bool:
 
 
 def users_class(number: int) -> type:
-    """Stands in a pickle for `Codec`'s list of classes."""
-    raise pickle.UnpicklingError(f"class {number} can be loaded only by a Codec")
+    """Stands in a pickle for `Packer`'s list of classes."""
+    raise pickle.UnpicklingError(f"class {number} can be loaded only by a Packer")
 
 
 class Packer:
     """Pickles values whose classes may be the user's own, which no other process can import."""
 
     def __init__(self, classes: Sequence[type], trusting: bool) -> None:
-        self._classes = classes
-        self._numbers = {id(each): number for number, each in enumerate(classes)}
-        self._trusting = trusting
+        numbers = {id(each): number for number, each in enumerate(classes)}
+
+        class Pickler(pickle.Pickler):
+            def reducer_override(self, thing: object) -> Any:
+                if id(thing) in numbers:
+                    return users_class, (numbers[id(thing)],)
+                return (type(thing), (thing.value,)) if isinstance(thing, Enum) else NotImplemented
+
+        class Unpickler(pickle.Unpickler):
+            def find_class(self, module: str, name: str) -> Any:
+                if (module, name) == (__name__, users_class.__name__):
+                    return classes.__getitem__
+                if not trusting and name not in _PLAIN_DATA.get(module, "").split():
+                    raise pickle.UnpicklingError(f"{module}.{name}")
+                return super().find_class(module, name)
+
+        self._pickler, self._unpickler = Pickler, Unpickler
 
     def dumps(self, value: object) -> bytes:
         file = io.BytesIO()
-        _Pickler(file, self._numbers).dump(value)
+        self._pickler(file, 4).dump(value)
         return file.getvalue()
 
     def loads(self, data: bytes) -> Any:
-        return _Unpickler(io.BytesIO(data), self._classes.__getitem__, self._trusting).load()
-
-
-class _Pickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, numbers: dict[int, int]) -> None:
-        super().__init__(file, 4)
-        self._numbers = numbers
-
-    def reducer_override(self, thing: object) -> Any:
-        if id(thing) in self._numbers:
-            return users_class, (self._numbers[id(thing)],)
-        return (type(thing), (thing.value,)) if isinstance(thing, Enum) else NotImplemented
-
-
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: io.BytesIO, classes: Callable[[int], type], trusting: bool) -> None:
-        super().__init__(file)
-        self._classes = classes
-        self._trusting = trusting
-
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == (__name__, users_class.__name__):
-            return self._classes
-        if not self._trusting and name not in _PLAIN_DATA.get(module, "").split():
-            raise pickle.UnpicklingError(f"{module}.{name}")
-        return super().find_class(module, name)
+        return self._unpickler(io.BytesIO(data)).load()

@@ -3,15 +3,15 @@
 import codecs
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 from operator import length_hint
-from typing import Any, BinaryIO
+from typing import Any
 
 from pmux.dataflow.hosted import packets, sinks
-from pmux.dataflow.hosted.graph import SHUFFLES, Graph
-from pmux.dataflow.hosted.groups import GroupTable, Merger, chunks_of
+from pmux.dataflow.hosted.graph import OUTPUTS, SHUFFLES, Graph
+from pmux.dataflow.hosted.groups import GroupTable, Merger
+from pmux.functions.hosted.roles import Task, applied, chunks_of
 from pmux.functions.hosted.tracebacks import explained
 from pmux.worker.records.fields import excerpt
 from pmux.worker.records.reader import RecordReader, Stopped
@@ -25,59 +25,60 @@ Place = int | tuple[Any, Any] | None  # a line's number, or the pair that a shuf
 _FRAMES_PER_NODE = 6
 
 
-class FlowRunner:
-    """`map` and `reduce` return why they failed, if they did."""
+def run_stage(task: Task, stage: int, partitions: int) -> None:
+    """The map side has stage 0, as the graph's sources do."""
+    _Runner(task, partitions).run(stage)
 
-    def __init__(self, graph: Graph, classes: Sequence[type], partitions: int, output: BinaryIO) -> None:
+
+class _Runner:
+    def __init__(self, task: Task, partitions: int) -> None:
+        graph: Graph = task.work
         self._graph = graph
         self._consumers = graph.consumers()
-        self._codec = packets.Packer(classes, trusting=True)
+        self._packer = packets.Packer(task.classes, trusting=True)
         self._labels = packets.labels_for(partitions)
-        self._output = output
+        self._task = task
         self._sinks: dict[int, sinks.Sink] = {}
         self._place: Callable[[], Place] = lambda: None  # of the element that is passing through
         self._start = 0  # of the part of a file that is being read
         sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_PER_NODE * len(graph.nodes))
 
-    def map(self, frames: Iterable[bytes]) -> str:
-        def work() -> None:
-            for part, text in unframed(frames):
-                source, self._start = int(part.note.rpartition("\n")[2]), part.start
-                read = self._read_lines if self._graph.nodes[source].kind == "lines" else self._read_records
-                read(source, part, text)
-
-        return self._attempt(work)
-
-    def reduce(self, stage: int, lines: Iterable[bytes]) -> str:
-        def work() -> None:
-            mergers = {number: Merger(self._table(number), self._codec) for number in self._graph.shuffles(stage)}
-            for line in lines:
-                if merger := mergers.get(packets.addressee(line)):
-                    merger.receive(packets.contents(line))
-                else:
-                    self._output.write(line)
-            for number, merger in mergers.items():
-                for pairs in merger.results():
-                    self._give(self._consumers[number], pairs, pairs)
-
-        return self._attempt(work)
-
-    def _attempt(self, work: Callable[[], None]) -> str:
+    def run(self, stage: int) -> None:
         try:
-            work()
+            if stage:
+                self._reduce(stage)
+            else:
+                self._map()
             for number in self._graph.nodes:  # a shell stage may yet feed a later sink
                 if number in self._sinks:
                     self._sinks[number].flush()
-        except TaskError as error:
-            return str(error)
+        except TaskError:
+            raise
         except BaseException as error:
-            return self._located(self._place(), explained(error))
-        return ""
+            raise self._failure(self._place(), explained(error)) from None
 
-    def _located(self, place: Place, why: str) -> str:
+    def _map(self) -> None:
+        for part, text in unframed(self._task.blocks()):
+            source, self._start = int(part.note.rpartition("\n")[2]), part.start
+            read = self._read_lines if self._graph.nodes[source].kind == "lines" else self._read_records
+            read(source, part, text)
+
+    def _reduce(self, stage: int) -> None:
+        mergers = {number: Merger(self._table(number), self._packer) for number in self._graph.shuffles(stage)}
+        for line in self._task.source:
+            if merger := mergers.get(packets.addressee(line)):
+                merger.receive(packets.contents(line))
+            else:
+                self._task.output.write(line)
+        for number, merger in mergers.items():
+            for pairs in merger.results():
+                self._give(self._consumers[number], pairs, pairs)
+
+    def _failure(self, place: Place, why: str) -> TaskError:
         if isinstance(place, int):
-            return f"line {place}{f' after byte {self._start}' if self._start else ''}: {why}"
-        return f"key {excerpt(place[0])}: {why}" if place else why
+            after = f" after byte {self._start}" if self._start else ""
+            return TaskError(f"line {place}{after}: {why}", place, self._start)
+        return TaskError(f"key {excerpt(place[0])}: {why}" if place else why)
 
     def _read_lines(self, source: int, part: Frame, text: Iterator[bytes]) -> None:
         first = 1
@@ -96,7 +97,7 @@ class FlowRunner:
                     numbers, records = zip(*chunk, strict=True)
                     self._give(self._consumers[source], records, numbers)
         except Stopped:
-            raise TaskError(self._located(*reader.problems[0])) from None
+            raise self._failure(*reader.problems[0]) from None
 
     def _give(self, consumers: Sequence[int], items: Sequence[Any], places: Sequence[Place]) -> None:
         outer = self._place
@@ -112,20 +113,12 @@ class FlowRunner:
         if self._splits_lines(number) and isinstance(sink := self._sinks.get(consumers[0]), sinks.Count):
             sink.add_words(items)
             return
-        # Under `map` or `filter`, a StopIteration from the function would pass for the end of the data.
-        if kind == "map":
-            made: Iterator[Any] = (function(item) for item in items)
-        elif kind == "flat_map":
-            made = chain.from_iterable(function(item) for item in items)
-        elif kind == "filter":
-            made = (item for item in items if function(item))
-        elif kind == "flatten":
-            made = items
-        else:
+        if kind in SHUFFLES or kind in OUTPUTS or kind == "shell":
             if number not in self._sinks:
                 self._sinks[number] = self._new_sink(number)
             self._sinks[number].add(items)
             return
+        made = items if kind == "flatten" else applied(kind, function, items)
         if len(consumers) == 1:
             self._feed(consumers[0], made)
             return
@@ -141,15 +134,15 @@ class FlowRunner:
         kind, _, argument, _ = self._graph.nodes[number]
 
         def send(partition: int, data: bytes) -> None:
-            self._output.write(packets.packet(self._labels[partition], number, data))
+            self._task.output.write(packets.packet(self._labels[partition], number, data))
 
         if kind in SHUFFLES:
             shuffle = sinks.Count if kind == "count" else sinks.Shuffle
-            return shuffle(self._table(number), self._codec, len(self._labels), send)
+            return shuffle(self._table(number), self._packer, len(self._labels), send)
         if kind == "shell":
             return sinks.Shell(argument, lambda lines: self._give(self._consumers[number], lines, [None] * len(lines)))
         if kind == "collect":
-            return sinks.OutputSink(lambda item: item, self._codec.dumps, send)
+            return sinks.OutputSink(lambda item: item, self._packer.dumps, send)
         return sinks.OutputSink(sinks.as_json if argument == "json" else sinks.as_line, sinks.as_text, send)
 
     def _table(self, number: int) -> GroupTable:

@@ -1,23 +1,23 @@
 """Where a task's elements stop: at a shuffle, an output or a shell stage."""
 
-import contextlib
 import json
-import signal
-import subprocess
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import partial
 from itertools import chain, islice
-from typing import IO, TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from pmux.dataflow.hosted.groups import GroupTable, Pair, chunks_of
+from pmux.dataflow.hosted.groups import GroupTable, Pair
 from pmux.dataflow.hosted.packets import Packer, stable_hash
+from pmux.functions.hosted.roles import chunks_of
 from pmux.functions.hosted.tracebacks import explained
 from pmux.worker.fast import libraries
 from pmux.worker.stages.blocks import blocks
 from pmux.worker.stages.stream import BLOCK_SIZE, as_bytes
-from pmux.worker.wire.errors import CommandError, TaskError
+from pmux.worker.tasks.chain import Names, judge, spawn, start_chain
+from pmux.worker.wire.errors import TaskError
 from pmux.worker.wire.steps import Command
 
 if TYPE_CHECKING:
@@ -26,21 +26,13 @@ if TYPE_CHECKING:
 Send = Callable[[int, bytes], None]  # to a partition
 _BETWEEN_CHECKS = 1 << 15  # elements
 _REPAYS_NUMPY = 1 << 17
-_STRINGS_AT_ONCE = 1 << 13
 _SHELL_BATCH = 16 << 20
-_BROKEN_PIPE = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
-
-
-class Sink(Protocol):
-    def add(self, items: Iterator[Any]) -> None: ...
-
-    def flush(self) -> None: ...
 
 
 class Shuffle:
-    def __init__(self, table: GroupTable, codec: Packer, partitions: int, send: Send) -> None:
+    def __init__(self, table: GroupTable, packer: Packer, partitions: int, send: Send) -> None:
         self._table = table
-        self._codec = codec
+        self._packer = packer
         self._partitions = partitions
         self._send = send
         self._added = 0  # at most
@@ -61,7 +53,7 @@ class Shuffle:
                     hands[stable_hash(pair[0]) % self._partitions].append(pair)
             for partition, hand in enumerate(hands):
                 if hand:
-                    self._send(partition, self._codec.dumps(hand))
+                    self._send(partition, self._packer.dumps(hand))
 
 
 class Count(Shuffle):
@@ -75,7 +67,7 @@ class Count(Shuffle):
             super().add(items)
             self._decide()
             return
-        for chunk in chunks_of(items, _STRINGS_AT_ONCE):
+        for chunk in chunks_of(items):
             if not self._strings.add(chunk):
                 try:
                     super().add(iter(chunk))
@@ -107,7 +99,7 @@ class Count(Shuffle):
         super().flush()
         for parts in self._strings.take(self._partitions) if self._strings else ():
             for partition, records in enumerate(parts):
-                self._send(partition, self._codec.dumps(records))
+                self._send(partition, self._packer.dumps(records))
 
 
 class OutputSink:
@@ -144,23 +136,18 @@ class Shell:
         if not self._batch.tell():
             return
         self._batch.seek(0)
-        with contextlib.ExitStack() as cleanup:
-            printed: IO[bytes] = cleanup.enter_context(self._batch)
-            processes = []
-            for command in self._commands:
-                with printed:
-                    argv = ["bash", "--norc", "-c", command.script]
-                    processes.append(subprocess.Popen(argv, stdin=printed, stdout=subprocess.PIPE))
-                assert processes[-1].stdout
-                printed = cleanup.enter_context(processes[-1].stdout)
+        reader, writer = os.pipe()
+        with self._batch, open(reader, "rb") as printed:
+            start = partial(spawn, names=Names(), environment=os.environ)
+            pids = list(start_chain(self._commands, self._batch.fileno(), writer, start))
+            os.close(writer)
             for block in as_bytes(blocks(iter(partial(printed.read, BLOCK_SIZE), b""))):
                 self._pass_on(lines_of(block))
-        for command, process in zip(self._commands, processes, strict=True):
-            if process.wait() not in command.ok and not (
-                process.returncode in _BROKEN_PIPE and process != processes[-1]
-            ):
-                raise CommandError(command.text, process.returncode)
+        judge(self._commands, [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids])
         self._batch = tempfile.TemporaryFile()  # noqa: SIM115
+
+
+Sink = Shuffle | OutputSink | Shell
 
 
 def lines_of(block: bytes) -> list[str]:

@@ -1,20 +1,13 @@
-"""Loading the job that was shipped, and doing one task's part in it."""
+"""Loading a parcel, and doing one task's part in its work. A stream pays for each import here in every round."""
 
 import gc
-import linecache
 import os
 import pickle
 import sys
-from collections.abc import Sequence
-from functools import partial
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, BinaryIO, NamedTuple
 
-from pmux.dataflow.hosted.runner import FlowRunner
-from pmux.functions.hosted.tracebacks import explained
-from pmux.records.hosted.preparation import total_prepared
-from pmux.worker.wire.errors import TaskError
-
-JOB_FILE = "job.pickle"
 _READ_SIZE = 1 << 20
 _OBJECTS_PER_COLLECTION = 50_000  # by default, the collector would scan the tables again and again
 
@@ -25,38 +18,64 @@ class Origin(NamedTuple):
     folder: str  # empty if the user ships files, and so expects to find them in the working folder
     host: str
     module_path: list[str]
+    copies_modules: bool  # else users' modules are imported, and must be the ones that the caller found
     sources: dict[str, list[str]]  # the lines of users' files, for tracebacks
 
 
-def play(role: str, arguments: Sequence[str], source: BinaryIO, output: BinaryIO) -> str:
-    """Returns why it failed, if it did."""
+class Task(NamedTuple):
+    work: Any
+    classes: Sequence[type]  # users' own, among the work
+    source: BinaryIO
+    output: BinaryIO
+
+    def blocks(self) -> Iterator[bytes]:
+        return iter(lambda: self.source.read(_READ_SIZE), b"")
+
+
+def play(role: Callable[..., None], parcel: str, numbers: Sequence[int], source: BinaryIO, output: BinaryIO) -> None:
+    doing = "cannot load your functions: "
     try:
-        with open(os.path.join(sys.path[0], JOB_FILE), "rb") as file:
+        with open(parcel, "rb") as file:
             _settle(pickle.load(file))
             unpickler = pickle.Unpickler(file)
-            work, classes = unpickler.load(), unpickler.load()
+            task = Task(unpickler.load(), unpickler.load(), source, output)
+        doing = ""
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        role(task, *numbers)
     except Exception as error:
-        return f"cannot load your functions: {explained(error)}"
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    chunks = iter(partial(source.read, _READ_SIZE), b"")
-    try:
-        if role == "rule":
-            output.writelines(total_prepared(work, chunks))
-        elif role in ("map", "reduce"):
-            stage, partitions = map(int, arguments)
-            runner = FlowRunner(work, classes, partitions, output)
-            return runner.map(chunks) if role == "map" else runner.reduce(stage, source)
-    except TaskError as error:
-        return str(error)
-    return ""
+        from pmux.functions.hosted.tracebacks import explained
+        from pmux.worker.stages.python_links import failure_line
+        from pmux.worker.wire.errors import TaskError
+
+        output.write(failure_line(error if isinstance(error, TaskError) else doing + explained(error)))
+
+
+def load_only(task: Task) -> None:
+    """The role that shows whether a host can load the parcel."""
 
 
 def _settle(origin: Origin) -> None:
     sys.path.append(os.getcwd())
     if origin.host == os.uname().nodename:  # elsewhere, anyone might own those folders
-        sys.path += [path for path in origin.module_path if path not in sys.path]
+        others = [path for path in origin.module_path if path not in sys.path]
+        sys.path[:] = sys.path + others if origin.copies_modules else origin.module_path
     if os.access(origin.folder, os.X_OK):
         os.chdir(origin.folder)
         os.environ["PWD"] = origin.folder
-    for name, lines in origin.sources.items():
-        linecache.cache[name] = (0, None, lines, name)
+    if origin.sources:
+        import linecache
+
+        linecache.cache.update({name: (0, None, lines, name) for name, lines in origin.sources.items()})
+
+
+def chunks_of(items: Iterable[Any], size: int = 1 << 13) -> Iterator[list[Any]]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
+def applied(kind: str, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Under the built-in `map` or `filter`, a StopIteration from the function would pass for the end of the data."""
+    if kind == "filter":
+        return (item for item in items if function(item))
+    made = (function(item) for item in items)
+    return chain.from_iterable(made) if kind == "flat_map" else made

@@ -1,37 +1,47 @@
-"""The subprocess's script: `start.py PYTHON_TAG ROLE [ARGUMENT...]`. Unlike the rest, it must run on any Python."""
+"""The subprocess's script. Unlike the rest, it must run on any Python.
 
-import json
+usage: start.py PYTHON_TAG PARCEL MODULE:FUNCTION [NUMBER...]
+"""
+
 import os
 import sys
 
 DONE = 86  # not 0, with which users' code could end the process half way
 
 
-def main() -> None:
-    # The next task must not compile the shipped modules again, whatever the user wants for their own.
-    users_wish, sys.dont_write_bytecode = sys.dont_write_bytecode, False
-    from pmux.worker.stages.python_links import failure_line
-
+def main(tag: str, parcel: str, role: str, *numbers: str) -> None:
     # What users' functions print goes to standard error, and they read nothing.
     source, output = open(os.dup(0), "rb", 1 << 20), open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.path += [path for path in json.loads(source.readline()) if path not in sys.path]
-    if sys.argv[1] == sys.implementation.cache_tag:
-        import cloudpickle  # noqa: F401
+    sys.path[0] = os.path.abspath(f"{__file__}/../../../..")
+    is_shipped, users_wish = not os.path.isabs(parcel), sys.dont_write_bytecode
+    # The next task must not compile the shipped modules again, whatever the user wants for their own.
+    sys.dont_write_bytecode = users_wish and not is_shipped
+    import pmux  # noqa: F401
 
+    if not is_shipped:
+        del sys.path[0]  # it may hold namesakes of the standard library's modules
+    sys.path += [path for path in os.fsdecode(source.readline()[:-1]).split("\0") if path not in sys.path]
+    if tag == sys.implementation.cache_tag:
+        if is_shipped:
+            import cloudpickle  # noqa: F401
         from pmux.functions.hosted.roles import play
 
+        module, name = role.split(":")
+        function = getattr(__import__(module, fromlist=[name]), name)
         sys.dont_write_bytecode = users_wish
-        failure = play(sys.argv[2], sys.argv[3:], source, output)
+        play(function, parcel, list(map(int, numbers)), source, output)
     else:
+        from pmux.worker.stages.python_links import failure_line
+
         here = f"{sys.executable} is {sys.implementation.cache_tag}"
-        failure = f"cannot load your functions: they need {sys.argv[1]}, but {here} (see --python)"
-    output.write(failure_line(failure) if failure else b"")
+        output.write(failure_line(f"cannot load your functions: they need {tag}, but {here} (see --python)"))
     for stream in (output, sys.stdout, sys.stderr):
         stream.flush()
-    os._exit(DONE)
+    # Users' modules that were imported, and not copied, may have files to close.
+    (os._exit if is_shipped else sys.exit)(DONE)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

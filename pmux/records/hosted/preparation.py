@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from pmux.functions.hosted.roles import Task
 from pmux.functions.hosted.tracebacks import explained
 from pmux.worker.records.fields import MISSING, BadRecord, excerpt, lookup, spelling_in
 from pmux.worker.records.totals import total_parts
@@ -67,6 +68,7 @@ def _name(function: object) -> str:
     return getattr(function, "__name__", "a preprocess function")
 
 
-def total_prepared(preparation: Preparation, frames: Iterable[bytes]) -> Iterator[bytes]:
+def total_prepared(task: Task) -> None:
+    work: Preparation = task.work
     decoder = json.JSONDecoder(parse_float=WrittenFloat)
-    return total_parts(preparation.step, frames, decoder, preparation.expand, transformed=list(preparation.transforms))
+    task.output.writelines(total_parts(work.step, task.blocks(), decoder, work.expand, transformed=[*work.transforms]))

@@ -1,26 +1,30 @@
-"""The program in which a stream's functions run, on either side of the shuffle. It imports nothing of pmux's.
-
-usage: operating.py FUNCTIONS lines|events OPERATOR     transform events, and put their keys before them
-       operating.py FUNCTIONS process OPERATOR MANIFEST  give keyed events to the operator
+"""The roles in which a stream's functions run, on either side of the shuffle.
 
 Events travel in lists, one to a line, pickled and in Base64.
 """
 
 import binascii
 import copy
-import os
 import pickle
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import Any, BinaryIO
+from itertools import chain
+from typing import Any, BinaryIO, NamedTuple
+
+from pmux.functions.hosted.roles import Task, applied, chunks_of
 
 Transform = tuple[str, Callable[[Any], Any]]  # map, filter or flat_map, and the user's function
 EVENTS, STATES = b"E", b"S"  # what a line of an operator's output holds
 _BLOCK_SIZE = 1 << 20
-_LIST_SIZE = 10_000
 _FIXED = frozenset({str, bytes, int, float, bool, type(None)})
+
+
+class Operator(NamedTuple):
+    transforms: tuple[Transform, ...]  # those that come before it
+    key: Callable[[Any], object]
+    process: Callable[..., Any]
+    name: str
+    partitions: int
 
 
 def _pickled(value: object, by_name: bool) -> bytes:
@@ -54,11 +58,6 @@ def snapshot(event: Any) -> Any:
     return copy.deepcopy(event)
 
 
-def in_lists(items: Iterable[Any]) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, _LIST_SIZE)), [])
-
-
 def read_events(file: BinaryIO, is_text: bool) -> Iterator[list[Any]]:
     while lines := file.readlines(_BLOCK_SIZE):
         if is_text:
@@ -69,9 +68,7 @@ def read_events(file: BinaryIO, is_text: bool) -> Iterator[list[Any]]:
 
 def transformed(events: Iterable[Any], transforms: Sequence[Transform]) -> Iterable[Any]:
     for kind, function in transforms:
-        events = filter(function, events) if kind == "filter" else map(function, events)
-        if kind == "flat_map":
-            events = chain.from_iterable(events)
+        events = applied(kind, function, events)
     return events
 
 
@@ -94,27 +91,28 @@ def _plain(key: object) -> object:
     raise TypeError(f"a key must be text, bytes, a finite number, None or a tuple of those, and not {key!r:.80}")
 
 
-def _put_keys(
-    blocks: Iterator[list[Any]], transforms: Sequence[Transform], key_of: Callable[[Any], Any]
-) -> Iterator[bytes]:
-    for block in blocks:
+def put_keys(task: Task, number: int, is_text: int) -> None:
+    """The work is the operators, and the path of the database that has their states."""
+    transforms, key_of, *_ = task.work[0][number]
+    for block in read_events(task.source, bool(is_text)):
         groups = defaultdict(list)
         for event in transformed(block, transforms):
             groups[key_of(event)].append(snapshot(event))
         for key, events in groups.items():
-            yield key_text(key).encode() + b"\t" + encode((key, events))
+            task.output.write(key_text(key).encode() + b"\t" + encode((key, events)))
 
 
-def _process(lines: Iterable[bytes], process: Callable[..., Any], number: int, manifest: str) -> Iterator[bytes]:
+def process_events(task: Task, number: int) -> None:
     """States are only read here. The changes go to the follower, which commits them with its offsets."""
     import sqlite3
 
-    database = sqlite3.connect(manifest)
+    operators, manifest = task.work
+    process, database = operators[number].process, sqlite3.connect(manifest)
     database.execute("BEGIN")
     states: dict[str, dict[Any, Any]] = {}
 
     def emitted() -> Iterator[Any]:
-        for line in lines:
+        for line in task.source:
             name, _, payload = line.partition(b"\t")
             if (state := states.get(text := name.decode())) is None:
                 query = "SELECT state FROM keyed WHERE operator = ? AND key = ?"
@@ -127,24 +125,7 @@ def _process(lines: Iterable[bytes], process: Callable[..., Any], number: int, m
                         raise TypeError("process must yield its events, or return a list of them")
                     yield from map(snapshot, result)
 
-    for events in in_lists(emitted()):
-        yield EVENTS + encode(events)
+    task.output.writelines(EVENTS + encode(events) for events in chunks_of(emitted()))
     database.close()
-    for changes in in_lists((text, _pickled(state, True) if state else None) for text, state in states.items()):
-        yield STATES + encode(changes)
-
-
-def main(functions: str, role: str, operator: str, manifest: str = "") -> None:
-    with open(functions, "rb") as file:
-        sys.path[:] = pickle.load(file)
-        transforms, key_of, process = pickle.load(file)[int(operator)]
-    with open(os.dup(1), "wb") as output:
-        os.dup2(2, 1)  # what the functions print must not pass for events
-        if role == "process":
-            output.writelines(_process(sys.stdin.buffer, process, int(operator), manifest))
-        else:
-            output.writelines(_put_keys(read_events(sys.stdin.buffer, role == "lines"), transforms, key_of))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    changes = ((text, _pickled(state, True) if state else None) for text, state in states.items())
+    task.output.writelines(STATES + encode(some) for some in chunks_of(changes))

@@ -8,6 +8,7 @@ import select
 import signal
 from collections import deque
 from collections.abc import Sequence
+from functools import cache
 from typing import TypeVar
 
 from ..wire.channel import Channel
@@ -20,6 +21,7 @@ Message = TypeVar("Message")
 SHIPPED = "files"
 _STDERR_TAIL = 2000
 _LONGEST_STDERR_LINE = 1 << 20
+find_once = cache(find_program)
 
 
 class InputUnwanted(Exception):
@@ -42,7 +44,6 @@ class SlotContext:
         self.matched = False
         self.brick_bytes = 0
         self._channel = channel
-        self._programs: dict[tuple[str, str], str | None] = {}
         self._unfinished_stderr = b""
         self._names_given = 0
 
@@ -92,10 +93,7 @@ class SlotContext:
         return environment
 
     def program(self, name: str, system_only: bool = False) -> str | None:
-        key = (name, SYSTEM_PATH if system_only else self.environment["PATH"])
-        if key not in self._programs:
-            self._programs[key] = find_program(*key)
-        return self._programs[key]
+        return find_once(name, SYSTEM_PATH if system_only else self.environment["PATH"])
 
     def work_path(self) -> str:
         """An unused name, good until `tidy`."""
@@ -146,7 +144,7 @@ class SlotContext:
         ready = []
         for fd, _ in poller.poll(seconds * 1000 if seconds >= 0 else None):
             if fd == self._stderr:
-                self._pass_on_stderr()
+                self.flush_stderr(to_the_end=False)
             elif fd == self._wake:
                 os.read(fd, 4096)
                 self._reap()
@@ -163,7 +161,7 @@ class SlotContext:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 self.statuses[ended[0]] = os.waitstatus_to_exitcode(ended[1])
 
-    def _pass_on_stderr(self, to_the_end: bool = False) -> None:
+    def flush_stderr(self, to_the_end: bool = True) -> None:
         text = self._unfinished_stderr
         with contextlib.suppress(BlockingIOError):
             text += os.read(self._stderr, 1 << 20)
@@ -174,6 +172,3 @@ class SlotContext:
         if end:
             self.stderr_tail = (self.stderr_tail + text[:end])[-_STDERR_TAIL:]
             self.send(Stderr(text[:end]))
-
-    def flush_stderr(self) -> None:
-        self._pass_on_stderr(to_the_end=True)

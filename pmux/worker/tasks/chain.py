@@ -10,10 +10,12 @@ import signal
 import sys
 import termios
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Callable, NamedTuple
 
-from ..process.context import InputUnwanted, SlotContext
+from ..process.context import InputUnwanted, SlotContext, find_once
+from ..process.programs import SYSTEM_PATH
 from ..process.scratch import check_room
 from ..stages.stream import BLOCK_SIZE
 from ..wire.errors import CommandError, Inexact, InputBrokenOff, TaskError
@@ -38,7 +40,74 @@ class Names(NamedTuple):
     large: bool = False  # enough data will flow to repay larger pipes
 
 
+def start_chain(
+    commands: Sequence[Command],
+    stdin: int,
+    stdout: int,
+    start: Callable[[Command, int, int], int],
+    pipe: Callable[[], tuple[int, int]] = os.pipe,
+) -> Iterator[int]:
+    """Yields each process's id. The caller keeps its two descriptors."""
+    reader = os.dup(stdin)
+    for position, command in enumerate(commands):
+        following, writer = pipe() if position + 1 < len(commands) else (-1, os.dup(stdout))
+        try:
+            yield start(command, reader, writer)
+        finally:
+            os.close(reader)
+            os.close(writer)
+        reader = following
+
+
+def spawn(command: Command, *streams: int, names: Names, environment: Mapping[str, str], complaints: str = "") -> int:
+    """`complaints` names a file for its standard error."""
+    own_path = environment.get("PATH", SYSTEM_PATH)
+    variables = {**environment, **dict(names.variables), **dict(command.variables)}
+    if command.bytewise:
+        variables["LC_ALL"] = "C"
+    actions: list[tuple[Any, ...]] = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(streams)]
+    if complaints:
+        actions.append((os.POSIX_SPAWN_OPEN, 2, complaints, os.O_WRONLY | os.O_CREAT, 0o600))
+    # A group of its own, so that a script's `kill 0` spares the slot.
+    run = partial(os.posix_spawn, file_actions=actions, setpgroup=0, setsigdef=_DEFAULT_SIGNALS)
+    is_program = command.argv and f"BASH_FUNC_{command.argv[0]}%%" not in variables
+    if is_program and (path := find_once(command.argv[0], SYSTEM_PATH if command.bytewise else own_path)):
+        # Bash runs a script that has no #! line, and words the other failures as users know them.
+        with contextlib.suppress(OSError):
+            return run(path, _filled(command.argv, names), variables)
+    bash = find_once("bash", own_path) or find_once("bash", SYSTEM_PATH)
+    if not bash:
+        raise TaskError("bash is not installed")
+    script = ['"$@"', "bash", *_filled(command.argv, names)] if len(names.inputs) > 1 else [command.script]
+    return run(bash, ["bash", "--norc", "-c", *script], {**variables, "PMUX_INPUT": names.inputs[0]})
+
+
+def judge(
+    commands: Sequence[Command],
+    statuses: Sequence[int],
+    cut_off: Container[int] = (),
+    on_excused: Callable[[], None] = lambda: None,
+) -> None:
+    """`cut_off` has the positions of those whose reader has left some output unread."""
+    failures = []
+    for position, (command, status) in enumerate(zip(commands, statuses)):
+        # Programs take a closed pipe in many ways, and nothing that was printed depends on what came after it.
+        is_unheard = position in cut_off and status not in _NOT_RUN
+        met_closed_pipe = status in _BROKEN_PIPE and position + 1 < len(commands)
+        if is_unheard or met_closed_pipe:
+            continue
+        if status not in command.ok:
+            failures.append(CommandError(command.text, status))
+        elif status != command.no_match and status:
+            on_excused()
+    if failures:
+        # A program that could not be run is the likely cause of its neighbours' failures.
+        raise min(failures, key=lambda failure: failure.status not in _NOT_RUN)
+
+
 class Chain:
+    """In a slot, which feeds and reads the commands without ever blocking."""
+
     def __init__(self, commands: Sequence[Command], names: Names, context: SlotContext) -> None:
         self.statuses: list[int] = []
         self._commands = commands
@@ -47,24 +116,20 @@ class Chain:
         self._pids: list[int] = []
         self._feed = self._drain = -1  # our ends of the first and last pipes
         self._links: dict[int, int] = {}  # by a command's position, our copy of the reading end of its output
-        self._cut_off: set[int] = set()  # the positions of those whose reader has left some output unread
+        self._cut_off: set[int] = set()  # as in `judge`
         self._broken_off: InputBrokenOff | None = None
         self._busy_at = 0.0
         self._complaints = ""  # a file for those of tentative commands
 
     def start(self, stdin: int, stdout: int) -> None:
         """The caller keeps its two descriptors."""
-        reader = os.dup(stdin)
-        for position, command in enumerate(self._commands):
-            following, writer = self._pipe() if position + 1 < len(self._commands) else (-1, os.dup(stdout))
-            if following >= 0:
-                self._links[position] = os.dup(following)
-            try:
-                self._pids.append(self._spawn(command, reader, writer))
-            finally:
-                os.close(reader)
-                os.close(writer)
-            reader = following
+        for pid in start_chain(self._commands, stdin, stdout, self._spawn, self._link):
+            self._pids.append(pid)
+
+    def _link(self) -> tuple[int, int]:
+        ends = self._pipe()
+        self._links[len(self._pids)] = os.dup(ends[0])
+        return ends
 
     def _pipe(self) -> tuple[int, int]:
         ends = os.pipe()
@@ -74,38 +139,11 @@ class Chain:
         return ends
 
     def _spawn(self, command: Command, stdin: int, stdout: int) -> int:
-        context, names = self._context, self._names
-        environment = {**context.environment, **dict(names.variables), **dict(command.variables)}
-        if command.bytewise:
-            environment["LC_ALL"] = "C"
-
-        def spawn(path: str, argv: Sequence[str]) -> int:
-            streams = enumerate((stdin, stdout, context.stderr_fd))
-            actions: list[tuple[Any, ...]] = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in streams]
-            if command.tentative:
-                self._complaints = self._complaints or context.work_path()
-                actions.append((os.POSIX_SPAWN_OPEN, 2, self._complaints, os.O_WRONLY | os.O_CREAT, 0o600))
-            return os.posix_spawn(
-                path,
-                list(argv),
-                environment,
-                file_actions=actions,
-                setpgroup=0,  # so that a script's `kill 0` spares the slot
-                setsigdef=_DEFAULT_SIGNALS,
-            )
-
-        is_program = command.argv and f"BASH_FUNC_{command.argv[0]}%%" not in environment
-        if is_program and (path := context.program(command.argv[0], command.bytewise)):
-            # Bash runs a script that has no #! line, and words the other failures as users know them.
-            with contextlib.suppress(OSError):
-                return spawn(path, _filled(command.argv, names))
-        bash = context.program("bash") or context.program("bash", system_only=True)
-        if not bash:
-            raise TaskError("bash is not installed")
-        environment["PMUX_INPUT"] = names.inputs[0]
-        if len(names.inputs) > 1:
-            return spawn(bash, ["bash", "--norc", "-c", '"$@"', "bash", *_filled(command.argv, names)])
-        return spawn(bash, ["bash", "--norc", "-c", command.script])
+        context = self._context
+        if command.tentative:
+            self._complaints = self._complaints or context.work_path()
+        streams, complaints = (stdin, stdout, context.stderr_fd), self._complaints if command.tentative else ""
+        return spawn(command, *streams, names=self._names, environment=context.environment, complaints=complaints)
 
     def output(self, source: int | Iterator[bytes]) -> Iterator[bytes]:
         """Run the commands on a descriptor or a stream. `finish` judges them."""
@@ -251,21 +289,9 @@ class Chain:
         self._context.flush_stderr()
         if self._complaints and os.path.getsize(self._complaints):
             raise Inexact("a value spans lines, or is faulty")
-        failures = []
-        for position, (command, status) in enumerate(zip(self._commands, self.statuses)):
-            self._context.matched |= bool(command.no_match) and status == 0
-            # Programs take a closed pipe in many ways, and nothing that was printed depends on what came after it.
-            is_unheard = position in self._cut_off and status not in _NOT_RUN
-            met_closed_pipe = status in _BROKEN_PIPE and position + 1 < len(self._commands)
-            if is_unheard or met_closed_pipe:
-                continue
-            if status not in command.ok:
-                failures.append(CommandError(command.text, status))
-            elif status != command.no_match and status:
-                check_room(self._context.scratch, self._context.stderr_tail)
-        if failures:
-            # A program that could not be run is the likely cause of its neighbours' failures.
-            raise min(failures, key=lambda failure: failure.status not in _NOT_RUN)
+        context = self._context
+        context.matched |= any(each.no_match and not status for each, status in zip(self._commands, self.statuses))
+        judge(self._commands, self.statuses, self._cut_off, partial(check_room, context.scratch, context.stderr_tail))
 
 
 def unread_bytes(pipe: int) -> int:

@@ -11,6 +11,10 @@ from .protocol import Assumption, Trouble
 class TaskError(Exception):
     """The task failed; the message names the cause."""
 
+    def __init__(self, message: str, line: int = 0, after_byte: int = 0) -> None:
+        super().__init__(message)
+        self.line, self.after_byte = line, after_byte  # as in `Trouble`
+
 
 class CommandError(TaskError):
     def __init__(self, stage: str, status: int) -> None:
@@ -68,4 +72,6 @@ def trouble_of(error: BaseException, pieces: tuple[int, ...], stderr: bytes) -> 
         return Trouble("inexact", str(error), pieces, assumption=error.assumption)
     if isinstance(error, Unreadable):
         return Trouble("declined", str(error), pieces)
+    if isinstance(error, TaskError) and error.line:
+        return Trouble("failed", str(error), pieces, line=error.line, after_byte=error.after_byte)
     return Trouble("failed", explain(error), pieces, stderr if isinstance(error, CommandError) else b"")

@@ -271,6 +271,8 @@ class Trouble(NamedTuple):
     stderr: bytes = b""
     assumption: Optional[Assumption] = None
     programs: frozenset[str] = frozenset()
+    line: int = 0  # of the input, if one is to blame; the message then begins with it and a colon
+    after_byte: int = 0  # where the count of lines began
 
 
 class Finished(NamedTuple):

@@ -215,11 +215,11 @@ class TotalRecords(NamedTuple):
 
 
 class NamePython(NamedTuple):
-    """Put two lines before the text: the path of the worker's interpreter, and its module path in JSON."""
+    """Put two lines before the text: the path of the worker's interpreter, and its module path, parted by NULs."""
 
 
 class RaiseReported(NamedTuple):
-    """Fail the task at a line that holds `!` and a message in JSON, and pass the others on."""
+    """Fail the task at a line that holds `!` and a TaskError's arguments in JSON, and pass the others on."""
 
 
 Step = Union[
