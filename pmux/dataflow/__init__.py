@@ -12,8 +12,6 @@ _HOMES = {"Keyset": "records.rules", "Rule": "records.rules", "run_rule": "recor
 
 def __getattr__(name: str) -> object:
     """`pmux count` must not pay for cloudpickle."""
-    import importlib
-
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"pmux.{_HOMES.get(name, 'dataflow.flow')}"), name)
+    return getattr(__import__(f"pmux.{_HOMES.get(name, 'dataflow.flow')}", fromlist=[name]), name)

@@ -86,7 +86,7 @@ class Execution:
 
     def _keep(self, results: Generator[Result, None, None]) -> None:
         with contextlib.closing(results):
-            for line in (line for result in results for line in lines_of(result.blocks)):
+            for line in lines_of(results):
                 files = self._waiting.setdefault(packets.addressee(line), [])
                 path, size = files.pop() if files and files[-1][1] < _SPOOL_FILE_SIZE else (self._job.scratch_path(), 0)
                 with open(path, "ab", buffering=0) as file:

@@ -13,7 +13,11 @@ _BEFORE_SHUFFLE = {"group": "send to", "combine": "combine here, and send to", "
 
 def optimised(named: Sequence[Node], outputs: Sequence[Node], memory: int) -> Graph:
     """The outputs are numbered after the named nodes."""
-    nodes = {number: _lifted(node, named) for number, node in enumerate([*named, *outputs])}
+    nodes = dict(enumerate([*named, *outputs]))
+    for number, node in nodes.items():
+        # A combine takes the place of its group, so that values meet before the shuffle and no list is made.
+        if node.kind == "combine":
+            nodes[number] = node._replace(parents=named[node.parents[0]].parents)
     needed = set(range(len(named), len(nodes)))
     for number in reversed(nodes):
         if number in needed:
@@ -23,13 +27,6 @@ def optimised(named: Sequence[Node], outputs: Sequence[Node], memory: int) -> Gr
     for number, node in kept.items():
         stages[number] = max((stages[parent] for parent in node.parents), default=0) + (node.kind in SHUFFLES)
     return Graph(kept, stages, memory)
-
-
-def _lifted(node: Node, named: Sequence[Node]) -> Node:
-    """A combine takes the place of its group, so that values meet before the shuffle and no list is made."""
-    if node.kind == "combine":
-        return node._replace(parents=named[node.parents[0]].parents)
-    return node
 
 
 def last_stage(graph: Graph) -> int:

@@ -22,8 +22,8 @@ from pmux.engine.job import Job
 from pmux.engine.kit import LOCAL, Input, Place, reported_failure, working_folder
 from pmux.engine.options import Options
 from pmux.errors import PmuxError, UsageError
+from pmux.functions.hosted import start
 from pmux.functions.hosted.roles import Origin
-from pmux.functions.hosted.start import DONE
 from pmux.plan.steps import Command, Intake, NamePython, Program, RaiseReported, Step
 
 _FOLDER = "pmux-python"
@@ -38,10 +38,12 @@ def python_steps(role: str, *numbers: int, saved: str = "", title: str = "your P
 
     `role` is `MODULE:FUNCTION`, so that only the hosts need import it. It is given a `Task`, and the numbers.
     """
-    start = f"{_PACKAGE if saved else f'{_FOLDER}/pmux'}/functions/hosted/start.py"
-    words = (start, sys.implementation.cache_tag, saved or _SHIPPED_PARCEL, role, *numbers)
-    script = f'IFS= read -r python && exec "$python" -X utf8 {shlex.join(map(str, words))}'
-    return NamePython(), Command(title, script, ok=frozenset({DONE})), RaiseReported()
+    words = (sys.implementation.cache_tag, saved or _SHIPPED_PARCEL, role, *map(str, numbers))
+    if saved:  # on this machine, so no shell need find the interpreter
+        argv = (sys.executable, start.__file__, *words)
+        return Command(title, shlex.join(argv), argv, frozenset({start.DONE})), RaiseReported()
+    script = f'IFS= read -r python && exec "$python" -X utf8 {_FOLDER}/pmux/functions/hosted/start.py {" ".join(words)}'
+    return NamePython(), Command(title, script, ok=frozenset({start.DONE})), RaiseReported()
 
 
 class Parcel:

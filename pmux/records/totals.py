@@ -44,8 +44,8 @@ def total(job: Job, inputs: list[Input], step: TotalRecords, plan: Plan, rule: R
     return gathering.totals
 
 
-def lines_of(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    for block in as_bytes(whole_lines(blocks)):
+def lines_of(results: Iterable[Result]) -> Iterator[bytes]:
+    for block in (block for result in results for block in as_bytes(whole_lines(result.blocks))):
         yield from io.BytesIO(block)
 
 
@@ -69,7 +69,7 @@ class _Gathering:
         """`resumed_at` has the lines before each part, if the parts are the rests of files."""
         self._is_miscut = is_dropping = False
         with contextlib.closing(results):
-            for line in (line for result in results for line in lines_of(result.blocks)):
+            for line in lines_of(results):
                 if line == DOUBTFUL:
                     is_dropping = self._is_miscut
                 elif line.startswith(b"{"):

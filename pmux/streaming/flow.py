@@ -35,7 +35,7 @@ class _Source(NamedTuple):
     names: list[str]
     events: Events | None = None
 
-    def open(self, job: Job, state: FollowState) -> tuple[Follower | Generated, Callable[[BinaryIO], bool]]:
+    def open(self, job: Job, state: FollowState) -> tuple[Follower | Generated, Callable[[BinaryIO], object]]:
         """The source, and the function that takes a round from it."""
         if self.events is not None:
             generated = Generated(self.events, state, self.every)

@@ -59,7 +59,7 @@ class Generated:
             raise self._error
         return has_ended
 
-    def take(self, file: BinaryIO) -> bool:
+    def take(self, file: BinaryIO) -> None:
         self._began = time.monotonic()
         self._is_due.clear()
         events = [self._waiting.popleft() for _ in range(len(self._waiting))]
@@ -68,7 +68,6 @@ class Generated:
         if events:
             self._position += len(events)
             self._state.set("position", self._position)
-        return bool(events)
 
     def commit(self) -> None:
         self._state.commit()

@@ -78,8 +78,8 @@ class GroupTable:
             return True
         return entries >= self._most_entries
 
-    def key_types(self) -> set[type]:
-        return set(map(type, self._values))
+    def has_only_strings(self) -> bool:
+        return set(map(type, self._values)) <= {str}
 
     def take(self) -> Iterable[Pair]:
         pairs = self._values.items()

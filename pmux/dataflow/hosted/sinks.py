@@ -86,7 +86,7 @@ class Count(Shuffle):
     def _decide(self) -> None:
         if not self._is_decided and self._added >= _REPAYS_NUMPY:
             self._is_decided = True
-            if self._table.key_types() <= {str} and libraries.load("numpy"):
+            if self._table.has_only_strings() and libraries.load("numpy"):
                 from pmux.dataflow.hosted.strings import StringCounts
 
                 self._strings = StringCounts()

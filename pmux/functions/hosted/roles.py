@@ -33,6 +33,7 @@ class Task(NamedTuple):
 
 
 def play(role: Callable[..., None], parcel: str, numbers: Sequence[int], source: BinaryIO, output: BinaryIO) -> None:
+    gc.freeze()  # no collection, nor the one at exit, need scan what has been imported so far
     doing = "cannot load your functions: "
     try:
         with open(parcel, "rb") as file:

@@ -20,9 +20,12 @@ def main(tag: str, parcel: str, role: str, *numbers: str) -> None:
     sys.dont_write_bytecode = users_wish and not is_shipped
     import pmux  # noqa: F401
 
-    if not is_shipped:
+    if is_shipped:
+        import json
+
+        sys.path += [path for path in json.loads(source.readline()) if path not in sys.path]
+    else:
         del sys.path[0]  # it may hold namesakes of the standard library's modules
-    sys.path += [path for path in os.fsdecode(source.readline()[:-1]).split("\0") if path not in sys.path]
     if tag == sys.implementation.cache_tag:
         if is_shipped:
             import cloudpickle  # noqa: F401

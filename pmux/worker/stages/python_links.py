@@ -12,8 +12,7 @@ from .stream import Stream, Surroundings, as_bytes, whole_lines
 
 
 def name_python(_step: NamePython, _surroundings: Surroundings, stream: Stream) -> Stream:
-    module_path = "\0".join(path for path in sys.path if "\n" not in path)
-    yield os.fsencode(f"{sys.executable}\n{module_path}\n")
+    yield b"%s\n%s\n" % (os.fsencode(sys.executable), json.dumps(sys.path).encode())
     yield from stream
 
 

@@ -215,7 +215,7 @@ class TotalRecords(NamedTuple):
 
 
 class NamePython(NamedTuple):
-    """Put two lines before the text: the path of the worker's interpreter, and its module path, parted by NULs."""
+    """Put two lines before the text: the path of the worker's interpreter, and its module path in JSON."""
 
 
 class RaiseReported(NamedTuple):
