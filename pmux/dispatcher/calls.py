@@ -43,12 +43,7 @@ class _Waiter:
 
     def begin(self) -> None:
         self._pool.listeners.append(self)
-        for host in reversed(list(self._left)):
-            self._pool.connect(host)
-            if host in self._pool.lost:
-                self.host_lost(host, self._pool.lost[host])
-            elif host in self._pool.ready:
-                self.host_ready(host, self._pool.ready[host])
+        self._pool.connect_for(self, list(reversed(self._left)))
 
     def host_ready(self, host: str, ready: Ready) -> None:
         positions = self._left.get(host, [])

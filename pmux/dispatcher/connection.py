@@ -5,7 +5,6 @@ import os
 from pmux.dispatcher import bootstrap
 from pmux.dispatcher.transports import Link
 from pmux.worker.wire.channel import Channel
-from pmux.worker.wire.protocol import Ready
 
 _DROPPED_HANDSHAKE = (b"kex_exchange_identification", b"Connection reset", b"Connection lost", b"Connection closed by")
 _REFUSED_BY_BASTION = (b"Permission denied", b"Host key verification failed")  # which also cuts the handshake short
@@ -19,7 +18,6 @@ class Connection:
         self.channel = Channel(link.fd, link.fd)
         self.tries = tries
         self.opened = self.heard = now
-        self.ready: Ready | None = None
         self.watching_writes = False
         self._noise = b""
 

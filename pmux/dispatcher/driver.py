@@ -5,11 +5,12 @@ import zlib
 from collections.abc import Generator, Sequence
 from functools import partial
 from queue import Empty, SimpleQueue
+from typing import Protocol
 
 from pmux.dispatcher import instructions as to
 from pmux.dispatcher.events import CommandStderr, Event, HostDropped, Result, TaskRecord, Tick
 from pmux.dispatcher.pool import Pool
-from pmux.dispatcher.scheduler import Scheduler
+from pmux.dispatcher.scheduler import DeclineRule, Scheduler
 from pmux.dispatcher.spool import Spool
 from pmux.dispatcher.transports import LOADING_CRYPTOGRAPHY
 from pmux.errors import PmuxError
@@ -25,6 +26,19 @@ _ROOMS_IN_ALL = 8  # with more slots than this, each has less room, down to as s
 _OF_A_TASK = (Finished, protocol.Output, protocol.Overflow, protocol.Consumed, protocol.Read, protocol.Block)
 
 
+class Carrier(Protocol):
+    """Gets a driver's orders to hosts, and stands between the scheduler and those that are not this machine."""
+
+    @property
+    def decline_rule(self) -> DeclineRule | None: ...
+    def begin(self, driver: "Driver") -> None: ...
+    def place(self, order: to.Order) -> None: ...
+    def host_ready(self, host: str, ready: Ready) -> None: ...
+    def host_lost(self, host: str, reason: str) -> None: ...
+    def finished(self, host: str, finished: Finished) -> None: ...
+    def end(self) -> None: ...
+
+
 class Driver:
     """All but `events` and `interrupt` runs in the pool's thread."""
 
@@ -34,27 +48,28 @@ class Driver:
         plan: Plan,
         pieces: Sequence[Piece],
         policy: to.Policy,
-        cache: CacheSettings | None = None,
+        cache: CacheSettings | None,
+        carrier: Carrier,
     ) -> None:
         self._pool = pool
         self._plan = plan
         self._policy = policy
         self._cache = cache
-        self._scheduler = Scheduler(plan, pieces, policy, pool.attempts, self._checksum)
-        self._hosts = set(self._scheduler.hosts)
+        self._carrier = carrier
+        self.scheduler = Scheduler(plan, pieces, policy, pool.attempts, self._checksum, carrier.decline_rule)
+        self._hosts = set(self.scheduler.hosts)
         self._spool = Spool(pool.ready[LOCAL].scratch)
         self._outbox: SimpleQueue[object] = SimpleQueue()
-        self._started: dict[int, tuple[to.StartMap | to.StartReduce, float]] = {}
+        self.started: dict[int, tuple[to.StartMap | to.StartReduce, float]] = {}
         self._marks: dict[int, int] = {}
         self._early: dict[int, list[Segment]] = {}  # those that a running task has finished and passed on
         self._has_delivered = False
         self._stderr_number = next(pool.attempts)
-        self._job_bytes = self._scheduler.text_bytes
-        self._host_bytes = self._job_bytes // max(len(self._hosts - {LOCAL}), 1)
+        self._host_bytes = self.scheduler.text_bytes // max(len(self._hosts - {LOCAL}), 1)
         self._first_text = next((piece.number for piece in pieces if piece.input.size), 0)
         self._credentials = b""
-        if self._scheduler.keeps_outputs and not policy.relay and len(self._hosts - {LOCAL}) > 1:
-            for host in self._scheduler.hosts:
+        if self.scheduler.keeps_outputs and not policy.relay and len(self._hosts - {LOCAL}) > 1:
+            for host in self.scheduler.hosts:
                 pool.soon(partial(pool.connect, host))
             with LOADING_CRYPTOGRAPHY:
                 from pmux.dispatcher.credentials import make_credentials
@@ -95,44 +110,39 @@ class Driver:
         self._outbox.put(error)
 
     def _begin(self) -> None:
-        pool = self._pool
-        pool.listeners.append(self)
-        for host in self._scheduler.hosts:
-            pool.connect(host)
-            if host in pool.ready:
-                self.host_ready(host, pool.ready[host])
-        for host in self._scheduler.hosts:
-            if host in pool.lost:
-                self.host_lost(host, pool.lost[host])
+        self._pool.listeners.append(self)
+        self._carrier.begin(self)
 
     def _end(self) -> None:
         if self in self._pool.listeners:
             self._pool.listeners.remove(self)
-        self._carry_out(self._scheduler.stop_all())
+        self._carry_out(self.scheduler.stop_all())
+        self._carrier.end()
         self._spool.clear()
 
     def _consumed(self, source: Source) -> None:
         self._spool.release(source)
-        self._scheduler.consumed(source.size)
+        self.scheduler.consumed(source.size)
 
     def host_ready(self, host: str, ready: Ready) -> None:
-        if host in self._hosts:
-            self._scheduler.host_ready(host, ready.slots)
+        self._carrier.host_ready(host, ready)
 
     def host_lost(self, host: str, reason: str) -> None:
-        if self._scheduler.ended:
+        if self.scheduler.ended:
             return
         if host == LOCAL:
             self.broke(PmuxError(f"on this machine, {reason}"))
-        elif host in self._hosts:
-            self._outbox.put(HostDropped(host, reason))
-            for attempt in [attempt for attempt, (start, _) in self._started.items() if start.host == host]:
-                self._record(Finished(attempt), "lost")
-            self._scheduler.host_lost(host, reason)
+        else:
+            self._carrier.host_lost(host, reason)
+
+    def report_loss(self, host: str, reason: str) -> list[int]:
+        """Returns the attempts that were running there, each still to be recorded."""
+        self._outbox.put(HostDropped(host, reason))
+        return [attempt for attempt, (start, _) in self.started.items() if start.host == host]
 
     def broke(self, error: BaseException) -> None:
         self._outbox.put(error)
-        self._scheduler.ended = True
+        self.scheduler.ended = True
 
     def hear(self, host: str, message: object) -> None:
         try:
@@ -144,24 +154,24 @@ class Driver:
         if isinstance(message, protocol.Stderr):
             self._outbox.put(self._spool.keep(self._stderr_number, message.lines))
             return
-        if not isinstance(message, _OF_A_TASK) or message.attempt not in self._started:
+        if not isinstance(message, _OF_A_TASK) or message.attempt not in self.started:
             return
         if isinstance(message, Finished):
-            self._finished(host, message)
+            (self.finish if host == LOCAL else self._carrier.finished)(host, message)
         elif isinstance(message, protocol.Output):
             self._spool.append(message.attempt, message.data)
         elif isinstance(message, protocol.Overflow):
             self._early.setdefault(message.attempt, []).extend(message.so_far.segments[:-1])
             outputs = self._spool.set_aside(message.so_far, next(self._pool.attempts))
-            self._scheduler.overflowed(message.attempt, host, outputs)
+            self.scheduler.overflowed(message.attempt, host, outputs)
         elif isinstance(message, protocol.Consumed):
-            self._scheduler.reducer_read(*message)
+            self.scheduler.reducer_read(*message)
         elif isinstance(message, protocol.Read):
             self._pool.send(message.source.host, message)
         else:
-            self._pool.send(self._started[message.attempt][0].host, message)
+            self._pool.send(self.started[message.attempt][0].host, message)
 
-    def _finished(self, host: str, finished: Finished) -> None:
+    def finish(self, host: str, finished: Finished) -> None:
         kinds = [trouble.kind for trouble in finished.troubles]
         if "foreign" in kinds and host != LOCAL and self._has_delivered:
             self._pool.drop(host, finished.troubles[0].message)
@@ -169,8 +179,8 @@ class Driver:
         if not self._is_same_file_throughout(finished):
             return
         outputs = self._spool.outputs(host, finished)
-        wanted = self._scheduler.finished(finished.attempt, outputs, finished.troubles, time.monotonic())
-        self._record(finished, (kinds[-1] if kinds else "ok") if wanted or kinds else "cancelled")
+        wanted = self.scheduler.finished(finished.attempt, host, outputs, finished.troubles, time.monotonic())
+        self.record(finished, (kinds[-1] if kinds else "ok") if wanted or kinds else "cancelled")
         for output in () if wanted else outputs:
             assert output.source
             self._spool.release(output.source)
@@ -187,7 +197,7 @@ class Driver:
 
     def _is_same_file_throughout(self, finished: Finished) -> bool:
         """A log that is truncated between two of its pieces, and grows back, would pass every other check."""
-        start = self._started[finished.attempt][0]
+        start = self.started[finished.attempt][0]
         for piece in start.pieces if finished.marks and isinstance(start, to.StartMap) else ():
             mark = dict(finished.marks).get(piece.number)
             if mark is not None and self._marks.setdefault(id(piece.input), mark) != mark:
@@ -195,8 +205,8 @@ class Driver:
                 return False
         return True
 
-    def _record(self, finished: Finished, status: str) -> None:
-        start, began = self._started.pop(finished.attempt)
+    def record(self, finished: Finished, status: str) -> None:
+        start, began = self.started.pop(finished.attempt)
         if not finished.segments:
             self._spool.discard(finished.attempt)
         whole = [segment for segment in finished.segments if segment.is_whole]
@@ -211,34 +221,39 @@ class Driver:
         self._outbox.put(TaskRecord(start.attempt, start.host, pieces, partition, began, seconds, status, summary))
 
     def advance(self, now: float) -> None:
-        self._carry_out(self._scheduler.advance(now))
+        self._carry_out(self.scheduler.advance(now))
 
     def _carry_out(self, instructions: list[to.Instruction]) -> None:
-        for order in instructions:
-            if isinstance(order, (to.StartMap, to.StartReduce)):
-                self._started[order.attempt] = order, time.time()
-                self._pool.send(order.host, self._task(order))
-            elif isinstance(order, to.FeedReducer):
-                self._pool.send(order.host, protocol.Feed(order.attempt, order.sources, order.last, order.breaks_off))
-            elif isinstance(order, to.Resume):
-                self._pool.send(order.host, protocol.Proceed(order.attempt))
-            elif isinstance(order, to.Release):
-                self._spool.release(order.source)
-            elif isinstance(order, to.Stop):
-                self._pool.send(order.host, protocol.Cancel(order.attempt))
-                if order.attempt in self._started:
-                    self._record(Finished(order.attempt), "cancelled")
+        for instruction in instructions:
+            if isinstance(instruction, to.Order):
+                self._carrier.place(instruction)
+            elif isinstance(instruction, to.Release):
+                self._spool.release(instruction.source)
             else:
-                self._has_delivered |= isinstance(order, to.Deliver) and order.source.size > 0
-                self._outbox.put(order)
+                self._has_delivered |= isinstance(instruction, to.Deliver) and instruction.source.size > 0
+                self._outbox.put(instruction)
+
+    def send(self, order: to.Order, as_told: to.StartMap | None = None) -> None:
+        """`as_told` is for a host that is to hear of a task in other terms than the job's records."""
+        if isinstance(order, (to.StartMap, to.StartReduce)):
+            self.started[order.attempt] = order, time.time()
+            self._pool.send(order.host, self._task(as_told or order))
+        elif isinstance(order, to.FeedReducer):
+            self._pool.send(order.host, protocol.Feed(order.attempt, order.sources, order.last, order.breaks_off))
+        elif isinstance(order, to.Resume):
+            self._pool.send(order.host, protocol.Proceed(order.attempt))
+        else:
+            self._pool.send(order.host, protocol.Cancel(order.attempt))
+            if order.attempt in self.started:
+                self.record(Finished(order.attempt), "cancelled")
 
     def _task(self, order: to.StartMap | to.StartReduce) -> protocol.Task:
         program, timeout = self._plan.program, self._policy.timeout
         slots = sum(ready.slots for ready in self._pool.ready.values()) if self._policy.room else 0
         room = self._policy.room * _ROOMS_IN_ALL // min(max(slots, _ROOMS_IN_ALL), _ROOMS_IN_ALL**2)
-        drains = self._scheduler.outlet.drains
+        drains = self.scheduler.outlet.drains
         if isinstance(order, to.StartReduce):
-            size = min(self._job_bytes, _LIKELY_UNCACHED) if self._cache else self._job_bytes
+            size = min(self.scheduler.text_bytes, _LIKELY_UNCACHED) if self._cache else self.scheduler.text_bytes
             return protocol.ReduceTask(
                 order.attempt, program, order.partition, size, self._credentials, timeout, room, reports_reading=drains
             )
@@ -247,12 +262,44 @@ class Driver:
             program,
             [(number, input[:], start, end) for number, input, start, end in order.pieces],
             self._host_bytes,
-            keep=self._scheduler.keeps_outputs,
+            keep=self.scheduler.keeps_outputs,
             credentials=b"" if order.host == LOCAL else self._credentials,
             spare_slots=order.spare_slots,
             first_text=self._first_text,
             timeout=timeout,
             cache=self._cache,
             room=room * drains,
-            salvages=self._policy.salvages or self._scheduler.defers_failures,
+            salvages=self._policy.salvages or self.scheduler.defers_failures,
         )
+
+
+class DirectCarrier:
+    """Each order goes to the host that the scheduler chose."""
+
+    decline_rule = None
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    def begin(self, driver: Driver) -> None:
+        self._driver, self._hosts = driver, set(driver.scheduler.hosts)
+        self._pool.connect_for(driver, driver.scheduler.hosts)
+
+    def place(self, order: to.Order) -> None:
+        self._driver.send(order)
+
+    def host_ready(self, host: str, ready: Ready) -> None:
+        if host in self._hosts:
+            self._driver.scheduler.host_ready(host, ready.slots)
+
+    def host_lost(self, host: str, reason: str) -> None:
+        if host in self._hosts:
+            for attempt in self._driver.report_loss(host, reason):
+                self._driver.record(Finished(attempt), "lost")
+            self._driver.scheduler.host_lost(host, reason)
+
+    def finished(self, host: str, finished: Finished) -> None:
+        self._driver.finish(host, finished)
+
+    def end(self) -> None:
+        pass

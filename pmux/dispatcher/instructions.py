@@ -16,6 +16,9 @@ class Policy(NamedTuple):
     relay: bool = False  # hosts do not connect to each other
     room: int = 0  # a task's output of this size is passed on before the task has ended; 0 for never
     salvages: bool = False  # the output of a skipped input is printed as far as it goes, as grep's is
+    task_seconds: float = 0.1  # long enough to hide a task's fixed cost, and short enough to keep output flowing
+    helps: bool = True  # idle hosts take the work of slow ones
+    reduces_early: bool = True  # a reducer on a host may start before the maps have ended
 
 
 class StartMap(NamedTuple):
@@ -82,4 +85,5 @@ class Succeed(NamedTuple):
     pass
 
 
-Instruction = StartMap | StartReduce | FeedReducer | Resume | Release | Stop | Deliver | Skip | Fail | Succeed
+Order = StartMap | StartReduce | FeedReducer | Resume | Stop  # for a host
+Instruction = Order | Release | Deliver | Skip | Fail | Succeed

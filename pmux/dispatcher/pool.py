@@ -10,7 +10,7 @@ import select
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Protocol
 
@@ -61,7 +61,7 @@ class Pool:
         self._connections: dict[str, Connection] = {}
         self._wanted = {LOCAL}
         self._unopened: deque[tuple[str, int, float]] = deque()  # host, which try, not before when
-        self._shaking: set[Connection] = set()
+        self._handshakes: set[Connection] = set()
         self._window: float = _HANDSHAKES  # halved when a server turns one away
         self._unflushed: set[Connection] = set()
         self._ended_links: list[Link] = []
@@ -71,14 +71,17 @@ class Pool:
         self._ticked = self._beat = time.monotonic()
         self._poller = select.epoll()
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self._wake_lock = threading.RLock()
         self.watch(self._wake, select.EPOLLIN, self._run_calls)
         self._add(Connection(LOCAL, local, self._ticked))
         self._thread = threading.Thread(target=self._run, name="pmux-pool", daemon=True)
         self._thread.start()
 
     def soon(self, call: Callable[[], object]) -> None:
+        """Raises ValueError once the pool has closed."""
         self._calls.append(call)
-        os.eventfd_write(self._wake, 1)
+        with self._wake_lock:
+            os.eventfd_write(self._wake, 1)
 
     def _run_calls(self, events: int) -> None:
         os.eventfd_read(self._wake)
@@ -101,6 +104,16 @@ class Pool:
         if host not in self._wanted:
             self._wanted.add(host)
             self._unopened.append((host, 1, 0.0))
+
+    def connect_for(self, listener: Listener, hosts: Sequence[str]) -> None:
+        """The listener is told at once of those that are ready or lost already."""
+        for host in hosts:
+            self.connect(host)
+            if host in self.ready:
+                listener.host_ready(host, self.ready[host])
+        for host in hosts:
+            if host in self.lost:
+                listener.host_lost(host, self.lost[host])
 
     def adopt(self, host: str, link: Link) -> None:
         """Take on a host that was reached by other means than the transport."""
@@ -136,20 +149,20 @@ class Pool:
                 handler(events)
         now = time.monotonic()
         if now >= self._ticked + _TICK:
-            self._check_pulses(now)
+            self._check_heartbeats(now)
         self._open_some(now)
         for listener in list(self.listeners):
             listener.advance(now)
 
     def _open_some(self, now: float) -> None:
-        while self._unopened and len(self._shaking) + 1 <= self._window and self._unopened[0][2] <= now:
+        while self._unopened and len(self._handshakes) + 1 <= self._window and self._unopened[0][2] <= now:
             host, tries, _ = self._unopened.popleft()
             try:
                 connection = Connection(host, self.prepare_transport().open(host), now, tries)
             except OSError as error:
                 self._report_loss(host, f"cannot start {error.filename or 'a connection'}: {error.strerror}")
                 continue
-            self._shaking.add(connection)
+            self._handshakes.add(connection)
             self._add(connection)
 
     def _add(self, connection: Connection) -> None:
@@ -167,7 +180,7 @@ class Pool:
             self._greet(connection)
 
     def _greet(self, connection: Connection) -> None:
-        self._shaking.discard(connection)
+        self._handshakes.discard(connection)
         self._window = min(self._window + 1 / self._window, _HANDSHAKES)
         connection.channel.send_lazily(self._greeting(connection.host))
         self._unflushed.add(connection)
@@ -196,7 +209,7 @@ class Pool:
         if isinstance(message, Fatal):
             self.drop(connection.host, message.reason)
         elif isinstance(message, Ready):
-            connection.ready = self.ready[connection.host] = message
+            self.ready[connection.host] = message
             for listener in list(self.listeners):
                 listener.host_ready(connection.host, message)
         elif not isinstance(message, Heartbeat):
@@ -224,10 +237,10 @@ class Pool:
             writes = select.EPOLLOUT if connection.watching_writes else 0
             self._poller.modify(connection.link.fd, select.EPOLLIN | writes)
 
-    def _check_pulses(self, now: float) -> None:
+    def _check_heartbeats(self, now: float) -> None:
         stalled = now - self._ticked > self._patience / 2  # then it was we who were silent
         self._ticked = now
-        self._shaking = {c for c in self._shaking if now < c.opened + _HANDSHAKE_SECONDS}
+        self._handshakes = {c for c in self._handshakes if now < c.opened + _HANDSHAKE_SECONDS}
         beats = now >= self._beat + self._patience / BEATS_PER_PATIENCE
         if beats:
             self._beat = now
@@ -237,7 +250,7 @@ class Pool:
             if stalled:
                 connection.heard = now
             if now > connection.heard + self._patience:
-                silence = "it fell silent for" if connection.ready else "it did not answer within"
+                silence = "it fell silent for" if connection.host in self.ready else "it did not answer within"
                 self.drop(connection.host, f"{silence} {self._patience:g} s")
             elif beats and connection.link.booted:
                 self.send(connection.host, Heartbeat())
@@ -249,7 +262,7 @@ class Pool:
 
     def _remove(self, connection: Connection) -> None:
         del self._connections[connection.host]
-        self._shaking.discard(connection)
+        self._handshakes.discard(connection)
         self._unflushed.discard(connection)
         self.unwatch(connection.link.fd)
         self.unwatch(connection.link.complaints_fd)
@@ -270,7 +283,7 @@ class Pool:
             self._unopened.clear()
             self._parting_until = time.monotonic() + _PARTING_SECONDS
             for connection in list(self._connections.values()):
-                if connection.ready or connection.host == LOCAL:
+                if connection.host in self.ready or connection.host == LOCAL:
                     self.send(connection.host, Goodbye(ended_well))
                 else:
                     self._remove(connection)
@@ -285,4 +298,6 @@ class Pool:
         for link in self._ended_links:
             link.end_process(60.0 if local and link is local.link else 0.05)
         self._poller.close()
-        os.close(self._wake)
+        with self._wake_lock:
+            os.close(self._wake)
+            self._wake = -1

@@ -8,7 +8,7 @@ from pmux.dispatcher.costs import cost_of
 from pmux.dispatcher.instructions import Policy
 from pmux.worker.wire.protocol import LOCAL, STREAM, Piece, Place
 
-_MOST_DECLINES = 8  # among hosts that are all alike, so that a file none can read fails soon
+MOST_DECLINES = 8  # among hosts that are all alike, so that a file none can read fails soon
 
 
 class Queue:
@@ -19,7 +19,7 @@ class Queue:
         self.cost = 0  # of the pieces that are waiting
         self.full_cost = 0  # the most that `cost` has been
         self.batches = 0
-        self.unlisted = set(hosts)  # hosts whose rota does not have it
+        self.unlisted = set(hosts)  # hosts that do not have it among their turns
 
 
 class WorkQueues:
@@ -30,35 +30,35 @@ class WorkQueues:
         self.waiting = 0
         self.woken: set[str] = set()  # hosts that have been given something to do
         self.alone: set[int] = set()  # pieces that may not share a task
-        self.lost: set[str] = set()
-        self.declined: dict[int, set[str]] = {}
-        self._pieces = pieces
+        self._lost: set[str] = set()
+        self._declined: dict[int, set[str]] = {}
+        self.pieces = pieces
         self._policy = policy
         self._allowed = frozenset(policy.hosts)
         self._queue_of: list[Queue | None] = [None] * len(pieces)
         self._queues: dict[tuple[tuple[str, ...], bool], Queue] = {}
         self._usual_queue: dict[Place, Queue | None] = {}
-        self._rotas: dict[str, deque[Queue]] = defaultdict(deque)
+        self._turns: dict[str, deque[Queue]] = defaultdict(deque)
 
     def hosts(self) -> list[str]:
-        return list(self._rotas)
+        return list(self._turns)
 
-    def busy_queues(self) -> Iterator[Queue]:
-        return (queue for queue in self._queues.values() if queue.cost)
+    def stealable_queues(self) -> Iterator[Queue]:
+        return (queue for queue in self._queues.values() if queue.cost and queue.stealable)
 
     def queue_of(self, number: int) -> Queue | None:
         return self._queue_of[number]
 
     def put(self, number: int, first: bool = False) -> bool:
         """False if no host is left that could run it."""
-        queue = self._route(self._pieces[number])
+        queue = self._route(self.pieces[number])
         if queue is None:
             return False
         (queue.numbers.appendleft if first else queue.numbers.append)(number)
         if not queue.cost:
             self.woken.update(queue.hosts)
             for host in queue.unlisted:
-                self._rotas[host].append(queue)
+                self._turns[host].append(queue)
             queue.unlisted = set()
         queue.cost += self.costs[number]
         queue.full_cost = max(queue.full_cost, queue.cost)
@@ -66,12 +66,18 @@ class WorkQueues:
         self.waiting += 1
         return True
 
+    def decline(self, numbers: Sequence[int], host: str) -> bool:
+        """Always true: `put` tells when no host is left."""
+        for number in numbers:
+            self._declined.setdefault(number, set()).add(host)
+        return True
+
     def _route(self, piece: Piece) -> Queue | None:
         place = piece.input.place
         if piece.input.size == STREAM and not piece.input.spooled:
             return self._queue((LOCAL,), stealable=False)
-        if piece.number in self.declined or self._policy.sticky:
-            return self._choose(piece, self.declined.get(piece.number, set()))
+        if piece.number in self._declined or self._policy.sticky:
+            return self._choose(piece, self._declined.get(piece.number, set()))
         if place not in self._usual_queue:
             self._usual_queue[place] = self._choose(piece, set())
         return self._usual_queue[place]
@@ -79,9 +85,9 @@ class WorkQueues:
     def _choose(self, piece: Piece, declined: set[str]) -> Queue | None:
         place, policy = piece.input.place, self._policy
         holders = [host for host in place.holders if not policy.hosts or host in self._allowed]
-        fallback = (policy.hosts or (place.last_resort,)) if place.shared and len(declined) < _MOST_DECLINES else ()
+        fallback = (policy.hosts or (place.last_resort,)) if place.shared and len(declined) < MOST_DECLINES else ()
         for tier in (holders, fallback):
-            hosts = tuple(host for host in tier if host not in self.lost and host not in declined)
+            hosts = tuple(host for host in tier if host not in self._lost and host not in declined)
             if hosts and policy.sticky:
                 identity = f"{piece.input.inode or piece.input.path}:{piece.start}".encode(errors="replace")
                 return self._queue((max(hosts, key=lambda host: _affinity(identity, host)),), stealable=False)
@@ -96,15 +102,15 @@ class WorkQueues:
 
     def next_queue(self, host: str) -> Queue | None:
         """The host's queues take turns, but one that no other host serves comes first."""
-        rota = self._rotas[host]
+        turns = self._turns[host]
         for stealable in (False, True):
             own = self._queues.get(((host,), stealable))
             if own and own.cost:
                 return own
-        while rota and not rota[0].cost:
-            rota.popleft().unlisted.add(host)
-        rota.rotate(-1)
-        return rota[-1] if rota else None
+        while turns and not turns[0].cost:
+            turns.popleft().unlisted.add(host)
+        turns.rotate(-1)
+        return turns[-1] if turns else None
 
     def first(self, queue: Queue) -> int:
         while self._queue_of[queue.numbers[0]] is not queue:
@@ -122,7 +128,7 @@ class WorkQueues:
             self.remove(queue.numbers.popleft())
             taken.append(number)
         queue.batches += 1
-        return taken
+        return sorted(taken)  # a task that pauses for its turn must not hold back an earlier piece
 
     def remove(self, number: int) -> None:
         queue = self._queue_of[number]
@@ -133,11 +139,11 @@ class WorkQueues:
 
     def lose(self, host: str) -> list[int]:
         """Take out the pieces that were waiting for this host and others that are lost."""
-        self.lost.add(host)
+        self._lost.add(host)
         self._usual_queue.clear()
         orphans: list[int] = []
-        for queue in self._rotas[host]:
-            if queue.cost and self.lost.issuperset(queue.hosts):
+        for queue in self._turns[host]:
+            if queue.cost and self._lost.issuperset(queue.hosts):
                 for number in queue.numbers:
                     if self._queue_of[number] is queue:
                         self.remove(number)

@@ -1,9 +1,10 @@
 """The scheduler's reduce side. Reducers start while maps still run, and are fed outputs as these fall due."""
 
+from bisect import insort
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 
-from pmux.dispatcher.instructions import FeedReducer, Instruction, StartReduce, Stop
+from pmux.dispatcher.instructions import FeedReducer, Order, StartReduce, Stop
 from pmux.worker.wire.protocol import Source
 
 _SOURCES_PER_FEED = 512
@@ -46,33 +47,39 @@ class Reducers:
         self.running[attempt].fed -= count
         return read
 
-    def advance(self, slots: Mapping[str, int], expected: int, mapped: bool, now: float) -> list[Instruction]:
-        """`slots` has the hosts that are ready to reduce, of the `expected` number that may be."""
-        instructions: list[Instruction] = []
-        state = (len(slots) + expected, mapped)
+    def advance(self, slots: Mapping[str, int], hosts: int, mapped: bool, paused: bool, now: float) -> list[Order]:
+        """`slots` has the hosts that are ready to reduce, of the number of `hosts` that may be."""
+        orders: list[Order] = []
+        # The partition that paused reducers are waiting for gets a slot, though they may hold them all.
+        if paused and slots and self._waiting and all(self._waiting[0] < r.partition for r in self.running.values()):
+            orders.append(self._start_next(min(slots, key=self._load.__getitem__)))
+        state = (len(slots) + hosts, mapped)
         if self._waiting and state != self._settled and (mapped or self.sources or self._eager):
             self._settled = state
-            instructions += self._start(slots, self._partitions if mapped else -(-self._partitions // expected))
+            orders += self._start(slots, self._partitions if mapped else -(-self._partitions // hosts))
         if self._unfed and (mapped or now >= self._next_feed):
             self._unfed = False
             self._next_feed = now + (len(self.running) - 1) * _FEED_SECONDS_EACH
             for attempt, running in self.running.items():
-                instructions += self._feed(attempt, running, mapped)
-        return instructions
+                orders += self._feed(attempt, running, mapped)
+        return orders
 
-    def _start(self, slots: Mapping[str, int], fair_share: int) -> Iterator[Instruction]:
+    def _start(self, slots: Mapping[str, int], fair_share: int) -> Iterator[Order]:
         hosts = sorted(slots, key=self._load.__getitem__)
         while hosts := [host for host in hosts if self._load[host] < min(slots[host], fair_share)]:
             for host in hosts:
                 if not self._waiting:
                     return
-                attempt = next(self._attempts)
-                self.running[attempt] = _Running(host, self._waiting.popleft())
-                self._load[host] += 1
-                self._unfed = True
-                yield StartReduce(attempt, host, self.running[attempt].partition)
+                yield self._start_next(host)
 
-    def _feed(self, attempt: int, running: _Running, mapped: bool) -> Iterator[Instruction]:
+    def _start_next(self, host: str) -> StartReduce:
+        attempt = next(self._attempts)
+        self.running[attempt] = _Running(host, self._waiting.popleft())
+        self._load[host] += 1
+        self._unfed = True
+        return StartReduce(attempt, host, self.running[attempt].partition)
+
+    def _feed(self, attempt: int, running: _Running, mapped: bool) -> Iterator[Order]:
         while running.fed < len(self.sources) or (mapped and not running.fed_all):
             sources = tuple(self.sources[running.fed : running.fed + _SOURCES_PER_FEED])
             running.fed += len(sources)
@@ -87,12 +94,12 @@ class Reducers:
         self._load[running.host] -= 1
         self._settled = None
         if again:
-            self._waiting.appendleft(running.partition)
+            insort(self._waiting, running.partition)
 
-    def stop(self, host: str | None = None) -> list[Instruction]:
+    def stop(self, host: str | None = None) -> list[Stop]:
         """Those on one host, or all."""
         stops = [Stop(attempt, r.host) for attempt, r in self.running.items() if host in (None, r.host)]
-        for stop in sorted(stops, key=lambda stop: -self.running[stop.attempt].partition):
+        for stop in stops:
             self.end(stop.attempt, again=True)
         self._settled = None
-        return list(stops)
+        return stops

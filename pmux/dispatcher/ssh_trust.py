@@ -41,11 +41,8 @@ for _keyword in ("CheckHostIP", "KnownHostsCommand", "ProxyCommand", "RevokedHos
 
 
 def config_files() -> list[str]:
-    return [
-        file
-        for file in (os.path.expanduser("~/.ssh/config"), f"{SYSTEM_FOLDER}/ssh_config")
-        if os.access(file, os.R_OK)
-    ]
+    files = (os.path.expanduser("~/.ssh/config"), f"{SYSTEM_FOLDER}/ssh_config")
+    return [file for file in files if os.access(file, os.R_OK)]
 
 
 class Keys(NamedTuple):

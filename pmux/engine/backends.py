@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pmux.dispatcher.driver import Driver
+from pmux.dispatcher.driver import DirectCarrier, Driver
 from pmux.dispatcher.instructions import Policy
 from pmux.dispatcher.pool import Pool
 from pmux.engine.messages import shown
@@ -52,7 +52,7 @@ class Backend:
         return list(self._options.hosts) or [host for hosts, _ in bricks for host in hosts]
 
     def start(self, plan: Plan, pieces: Sequence[Piece], policy: Policy, cache: CacheSettings | None) -> Driver:
-        return Driver(self._pool, plan, pieces, policy, cache)
+        return Driver(self._pool, plan, pieces, policy, cache, DirectCarrier(self._pool))
 
 
 class DaskBackend(Backend):
@@ -83,9 +83,10 @@ class DaskBackend(Backend):
         raise PmuxError(f"the Dask scheduler at {self._options.dask} has no workers")
 
     def start(self, plan: Plan, pieces: Sequence[Piece], policy: Policy, cache: CacheSettings | None) -> Driver:
-        from pmux.dispatcher.dask.driver import DaskDriver
+        from pmux.dispatcher.dask.carrier import DaskCarrier
 
-        return DaskDriver(self._fleet, self._pool, plan, pieces, policy, cache)
+        carrier = DaskCarrier(self._fleet, self._pool, pieces, policy)
+        return Driver(self._pool, plan, pieces, carrier.policy, cache, carrier)
 
     @cached_property
     def _fleet(self) -> "Fleet":

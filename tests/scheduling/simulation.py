@@ -49,7 +49,11 @@ class Simulation:
         self.unprinted = self.most_unprinted = 0
         self.reader_free_at = 0.0
         self.ending = None
-        self.scheduler = self.tell(Scheduler, plan, pieces, policy, itertools.count(1))
+        self.scheduler = self.tell(Scheduler, plan, pieces, policy, itertools.count(1), self.checksum)
+
+    @staticmethod
+    def checksum(source, so_far):
+        return 0
 
     def tell(self, function, *arguments):
         began = time.process_time()
@@ -104,7 +108,7 @@ class Simulation:
     def arrive(self, host, attempt, outputs, troubles):
         self.mapping[host].pop(attempt, None)
         self.reducing.pop(attempt, None)
-        self.tell(self.scheduler.finished, attempt, outputs, troubles, self.now)
+        self.tell(self.scheduler.finished, attempt, host, outputs, troubles, self.now)
 
     def check_host(self, host):
         assert host not in self.lost

@@ -35,7 +35,7 @@ def each_piece_is_in_one_place(simulation):
     scheduler = simulation.scheduler
     if scheduler._reducers and scheduler._reducers.all_finished:
         return
-    running = [n for number, a in scheduler._running.items() if (a.twin or 0) < number for n in a.numbers]
+    running = [n for number, a in scheduler._slots.running.items() if (a.twin or 0) < number for n in a.numbers]
     queued = [n for n in range(len(simulation.pieces)) if scheduler._queues.queue_of(n)]
     held = [n for output in scheduler.outlet.maps._held.values() for n in output.pieces]
     assert len({*running, *queued, *held}) == len(running) + len(queued) + len(held)

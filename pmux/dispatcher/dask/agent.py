@@ -20,7 +20,7 @@ TOPIC = "pmux"  # one for all jobs, because a scheduler never forgets a topic
 _HEADER_SIZE = 4
 _MOST_BACKLOG = 4 << 20
 _COMPLAINT_SIZE = 2000
-_GLANCE_SECONDS = 0.1
+_CHECK_SECONDS = 0.1
 _LONGEST_POLL = 5.0
 
 _agents: dict[tuple[str, str], "_Agent"] = {}  # by Dask worker and job; one process may hold several workers
@@ -48,12 +48,12 @@ def stay(key: str) -> None:
 def visit(settings: dict[str, Any], address: str) -> tuple[str, str, str]:
     """For `Client.run`, which calls it in the event loop."""
     running = (worker for worker in distributed.Worker._instances if worker.status.name in ("running", "paused"))
-    return _agent_of(next(worker for worker in running if worker.address == address), settings).whereabouts
+    return _agent_of(next(worker for worker in running if worker.address == address), settings).identity
 
 
 def _wait_while_wanted(worker: Any, key: str, ended: threading.Event) -> None:
     # Dask only marks a running task as cancelled, which it does at once when its client dies.
-    while not ended.wait(_GLANCE_SECONDS):
+    while not ended.wait(_CHECK_SECONDS):
         task = worker.state.tasks.get(key)
         if not task or task.state == "cancelled" or worker.status.name in ("closing", "closed", "failed"):
             return
@@ -83,7 +83,7 @@ def _agent_of(worker: Any, settings: dict[str, Any]) -> "_Agent":
 def _claim(worker: Any, settings: dict[str, Any], seat: _Seat) -> None:
     seat.agent = _agent_of(worker, settings)
     seat.agent.seats.add(seat)
-    worker.log_event(TOPIC, (settings["job"], seat.key, *seat.agent.whereabouts))
+    worker.log_event(TOPIC, (settings["job"], seat.key, *seat.agent.identity))
 
 
 async def _serve(address: str, job: str, agent: str, verb: str, data: bytes) -> dict[str, Any]:
@@ -91,7 +91,7 @@ async def _serve(address: str, job: str, agent: str, verb: str, data: bytes) -> 
     if not found or found.name != agent:
         return {"data": b"", "ended": True, "complaints": b""}
     verbs = {"send": found.send, "receive": found.receive, "read": found.read, "close": found.dismiss}
-    return {"data": await verbs[verb](data) or b"", "ended": found.is_spent, "complaints": found.complaints}
+    return {"data": await verbs[verb](data) or b"", "ended": found.is_over, "complaints": found.complaints}
 
 
 class _Records(pickle.Unpickler):
@@ -110,7 +110,7 @@ class _Agent:
 
     def __init__(self, worker: Any, settings: dict[str, Any]) -> None:
         self.name = os.urandom(8).hex()
-        self.whereabouts = self.name, os.uname().nodename, worker.address
+        self.identity = self.name, os.uname().nodename, worker.address
         self.seats: set[_Seat] = set()
         self.complaints = b""
         self._worker = worker
@@ -124,18 +124,18 @@ class _Agent:
         self._room = asyncio.Event()
         self._peers_reads: dict[tuple[int, int], asyncio.Future[bytes]] = {}
         self._unreachable: set[str] = set()
-        self._chores: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         self._expiry = self._new_expiry(0.0)
         self._begin(self._keep_worker())
 
     @property
-    def is_spent(self) -> bool:
+    def is_over(self) -> bool:
         return self._has_ended and not self._outbox
 
-    def _begin(self, chore: Coroutine[None, None, None]) -> None:
-        task = asyncio.create_task(chore)
-        self._chores.add(task)
-        task.add_done_callback(self._chores.discard)
+    def _begin(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     def _new_expiry(self, delay: float) -> asyncio.TimerHandle:
         return asyncio.get_running_loop().call_later(delay + self._settings["patience"], self._close)
@@ -246,8 +246,8 @@ class _Agent:
         if _agents.get(place) is self:
             del _agents[place]
         self._expiry.cancel()
-        for chore in self._chores:
-            chore.cancel()
+        for task in self._tasks:
+            task.cancel()
         if self._writer:
             self._writer.transport.abort()  # at which the pmux worker ends its commands and removes its scratch
         for seat in self.seats:

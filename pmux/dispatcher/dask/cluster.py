@@ -5,7 +5,7 @@ import contextlib
 import socket
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, NamedTuple
@@ -41,13 +41,13 @@ class Claim(NamedTuple):
     address: str
 
 
-class Void(NamedTuple):
-    """A ticket has ended, or was lost with its workers once too often."""
+class TicketEnded(NamedTuple):
+    """It has run to its end, or was lost with its workers once too often."""
 
     key: str
 
 
-News = Claim | Void | tuple[Member, ...] | PmuxError
+News = Claim | TicketEnded | tuple[Member, ...] | PmuxError
 
 
 class Cluster:
@@ -57,7 +57,7 @@ class Cluster:
         self._tell = tell
         self._client: Any = None
         self._futures: dict[str, Any] = {}
-        self._pulses: dict[str, tuple[float, float]] = {}  # a worker's last heartbeat, and when that was news here
+        self._heartbeats: dict[str, tuple[float, float]] = {}  # a worker's last heartbeat, and when that was news here
         self._is_direct: bool | None = None
         self._tunnels: set[asyncio.Task[None]] = set()
         self._started: Future[tuple[Member, ...]] = Future()
@@ -86,7 +86,7 @@ class Cluster:
         self._soon(self._release, key)
 
     def open_tunnel(self, claim: Claim, link: Link, far_end: int) -> None:
-        self._soon(lambda: self._keep(carry(partial(self._call, claim), link, far_end)))
+        self._soon(self._open_tunnel, claim, link, far_end)
 
     def close(self) -> None:
         self._soon(self._main.cancel)
@@ -138,7 +138,7 @@ class Cluster:
 
     async def _watch(self) -> None:
         while True:
-            await asyncio.sleep(_POLL_SECONDS + len(self._pulses) / 100)
+            await asyncio.sleep(_POLL_SECONDS + len(self._heartbeats) / 100)
             self._tell(await self._members())
             for key, future in list(self._futures.items()):
                 if future.done() and key in self._futures:
@@ -150,7 +150,7 @@ class Cluster:
         error = await future.exception() if future.status == "error" else None
         if error and not isinstance(error, KilledWorker):
             raise PmuxError(f"Dask could not run pmux's task: {error!r}")
-        self._tell(Void(key))
+        self._tell(TicketEnded(key))
 
     async def _members(self) -> tuple[Member, ...]:
         if self._client.status != "running":
@@ -158,14 +158,14 @@ class Cluster:
         # Asked with no arguments, the scheduler lists every worker, as `scheduler_info` does not.
         workers = (await asyncio.wait_for(self._client.scheduler.identity(), self._target.patience))["workers"]
         now = time.monotonic()
-        old = self._pulses
-        self._pulses = {
+        old = self._heartbeats
+        self._heartbeats = {
             address: old[address] if address in old and old[address][0] == seen else (seen, now)
             for address, seen in ((address, facts["last_seen"]) for address, facts in workers.items())
         }
         patience = max(self._target.patience, _BRIEF_SECONDS + len(workers) / 20)  # large clusters beat slowly
         return tuple(
-            Member(address, facts["host"], facts["nthreads"], now < self._pulses[address][1] + patience)
+            Member(address, facts["host"], facts["nthreads"], now < self._heartbeats[address][1] + patience)
             for address, facts in workers.items()
         )
 
@@ -199,8 +199,8 @@ class Cluster:
         if future := self._futures.pop(key, None):
             future.release()
 
-    def _keep(self, tunnel: Coroutine[None, None, None]) -> None:
-        task = self._loop.create_task(tunnel)
+    def _open_tunnel(self, claim: Claim, link: Link, far_end: int) -> None:
+        task = self._loop.create_task(carry(partial(self._call, claim), link, far_end))
         self._tunnels.add(task)
         task.add_done_callback(self._tunnels.discard)
 

@@ -1,13 +1,12 @@
 """A session's Dask cluster: its workers, and the pmux workers beside them, which join the pool as hosts."""
 
 import contextlib
-import os
-import select
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
+from functools import partial
 
-from pmux.dispatcher.dask.cluster import Claim, Cluster, Member, News, Void
+from pmux.dispatcher.dask.cluster import Claim, Cluster, Member, News, TicketEnded
 from pmux.dispatcher.dask.target import DaskTarget
 from pmux.dispatcher.dask.tickets import Tickets
 from pmux.dispatcher.pool import Pool
@@ -30,33 +29,21 @@ class Fleet:
         self._pool = pool
         self._hosts: dict[str, str] = {}  # by agent
         self._names_given: Counter[str] = Counter()
-        self._news: deque[News] = deque()
-        self._bell, bell_push = socket_pair()
-        os.set_blocking(bell_push, False)
-        self._bell_push = open(bell_push, "wb", buffering=0)  # noqa: SIM115
-        cleanup.callback(os.close, self._bell)
-        cleanup.enter_context(self._bell_push)
         self.cluster = Cluster(target, job, self._tell)
         cleanup.callback(self.cluster.close)
         self.members = self.cluster.wait_until_connected()
-        pool.soon(lambda: pool.watch(self._bell, select.EPOLLIN, self._hear))
 
     def _tell(self, news: News) -> None:
-        """From Dask's thread, which outlives the pool, and so cannot use `soon`."""
-        self._news.append(news)
-        with contextlib.suppress(ValueError, OSError):
-            self._bell_push.write(b"!")
+        with contextlib.suppress(ValueError):  # Dask's thread outlives the pool
+            self._pool.soon(partial(self._hear, news))
 
-    def _hear(self, events: int) -> None:
-        os.read(self._bell, 1 << 16)
-        while self._news:
-            news = self._news.popleft()
-            if isinstance(news, PmuxError):
-                self.error = self.error or news
-            elif not isinstance(news, Claim | Void):
-                self.members = news
-            if self.listener:
-                self.listener(news)
+    def _hear(self, news: News) -> None:
+        if isinstance(news, PmuxError):
+            self.error = self.error or news
+        elif not isinstance(news, Claim | TicketEnded):
+            self.members = news
+        if self.listener:
+            self.listener(news)
 
     def usable(self, but_not_on: Collection[str] = ()) -> list[Member]:
         return [m for m in self.members if m.answers and m.address not in self.unfit and m.ip not in but_not_on]

@@ -1,22 +1,23 @@
-"""One run of a plan on Dask. An attempt waits as a ticket, and once that has landed it runs as on any host."""
+"""Placing orders on Dask. An attempt waits as a ticket, and once that has landed it runs as on any host.
+
+The scheduler's hosts are lanes. A lane's slots bound the tickets that Dask has at once, and its name may be a hint.
+"""
 
 import time
 from collections.abc import Sequence
 
 from pmux.dispatcher import instructions as to
-from pmux.dispatcher.dask.cluster import Claim, Member, News, Void
+from pmux.dispatcher.dask.cluster import Claim, Member, News, TicketEnded
 from pmux.dispatcher.dask.fleet import Fleet
 from pmux.dispatcher.dask.lanes import plan_lanes, seen_from
-from pmux.dispatcher.dask.window import Window
 from pmux.dispatcher.driver import Driver
-from pmux.dispatcher.events import HostDropped
 from pmux.dispatcher.pool import Pool
+from pmux.dispatcher.queues import MOST_DECLINES
 from pmux.errors import PmuxError
-from pmux.plan.model import Plan
-from pmux.worker.wire import protocol
-from pmux.worker.wire.protocol import LOCAL, CacheSettings, Finished, Piece, Ready, Trouble
+from pmux.worker.wire.protocol import LOCAL, Finished, Piece, Ready, Trouble
 
 _TICKETS_PER_THREAD = 2  # so that no thread waits for the next, and a cluster that scales itself sees the demand
+_TASK_SECONDS = 1.0  # a Dask task has a larger fixed cost to hide, and spends half its time in a queue
 _MOST_LOSSES = 4  # a task may be what kills its workers
 _UNFIT_SECONDS = 1.0  # long enough to learn that a worker had simply died
 
@@ -31,106 +32,102 @@ class _Attempt:
         self.losses = 0
 
 
-class DaskDriver(Driver):
-    def __init__(
-        self,
-        fleet: Fleet,
-        pool: Pool,
-        plan: Plan,
-        pieces: Sequence[Piece],
-        policy: to.Policy,
-        cache: CacheSettings | None,
-    ) -> None:
+class DaskCarrier:
+    def __init__(self, fleet: Fleet, pool: Pool, pieces: Sequence[Piece], policy: to.Policy) -> None:
         self._lanes = plan_lanes(fleet, pieces, policy.sticky)
         self._relays = policy.relay
-        # pmux's workers open no ports of their own, and tasks that waited for a reader could hold all the threads.
-        policy = policy._replace(hosts=tuple(self._lanes), relay=True, room=0)
-        super().__init__(pool, plan, pieces, policy, cache)
-        self._window = Window(plan, pieces, policy, pool.attempts, lambda ips: bool(fleet.usable(ips)))
-        self._scheduler = self._window
+        self.policy = policy._replace(
+            hosts=tuple(self._lanes),
+            relay=True,  # pmux's workers open no ports of their own
+            room=0,  # tasks that waited for a reader could hold all the threads
+            reduces_early=False,  # and a reducer could take the last one
+            helps=False,  # Dask's idle workers take from the busy ones by themselves
+            task_seconds=_TASK_SECONDS,
+        )
         self._fleet = fleet
+        self._pool = pool
+        self._declined: dict[int, set[str]] = {}  # the machines that cannot read a piece
         self._attempts: dict[int, _Attempt] = {}
         self._by_key: dict[str, _Attempt] = {}
         self._stays: dict[str, str] = {}  # by host, the key of the task that keeps its Dask worker
         self._were_ready = set(pool.ready)
         self._usable: list[Member] = []
-        self._staffed = time.monotonic()
+        self._had_workers_at = time.monotonic()
 
-    def _begin(self) -> None:
-        self._pool.listeners.append(self)
+    def begin(self, driver: Driver) -> None:
+        self._driver = driver
         self._fleet.listener = self._hear_dask
-        self._window.host_ready(LOCAL, 1)
+        driver.scheduler.host_ready(LOCAL, 1)
         self._hear_dask(self._fleet.error or self._fleet.members)
 
-    def _end(self) -> None:
+    def end(self) -> None:
         if self._fleet.listener == self._hear_dask:
             self._fleet.listener = None
-        super()._end()
         for key in self._stays.values():
             self._fleet.cluster.release(key)
 
     def _hear_dask(self, news: News) -> None:
-        if self._window.ended:
+        if self._driver.scheduler.ended:
             return
         if isinstance(news, PmuxError):
-            self.broke(news)
+            self._driver.broke(news)
         elif isinstance(news, Claim):
             self._claimed(news)
-        elif isinstance(news, Void):
+        elif isinstance(news, TicketEnded):
             # One that had landed ends by way of its host: with a result, or lost.
             if (attempt := self._by_key.get(news.key)) and not attempt.host:
                 self._issue(attempt)
         else:
-            self._take_stock()
+            self._review_workers()
 
-    def _take_stock(self) -> None:
+    def _review_workers(self) -> None:
         usable = self._fleet.usable()
         slots = -(-_TICKETS_PER_THREAD * sum(member.threads for member in usable) // len(self._lanes))
         for lane in self._lanes:
-            self._window.widen(lane, max(slots, _TICKETS_PER_THREAD))
+            self._driver.scheduler.host_ready(lane, max(slots, _TICKETS_PER_THREAD))
         before, self._usable = self._usable, usable
         if usable != before:
-            shuns_some = len(usable) < len(self._fleet.members)
+            avoids_some = len(usable) < len(self._fleet.members)
             for attempt in list(self._by_key.values()):
-                if not attempt.host and (attempt.is_restricted or shuns_some):
+                if not attempt.host and (attempt.is_restricted or avoids_some):
                     self._issue(attempt)
         if usable or not self._by_key:
-            self._staffed = time.monotonic()
+            self._had_workers_at = time.monotonic()
         else:
             self._wait_for_workers()
 
     def _wait_for_workers(self) -> None:
-        fleet, waited = self._fleet, time.monotonic() - self._staffed
+        fleet, waited = self._fleet, time.monotonic() - self._had_workers_at
         reasons = [fleet.unfit[member.address] for member in fleet.members if member.address in fleet.unfit]
         if reasons and waited > _UNFIT_SECONDS:
-            self.broke(PmuxError(f"none of the Dask workers can run the job ({reasons[-1]})"))
+            self._driver.broke(PmuxError(f"none of the Dask workers can run the job ({reasons[-1]})"))
         elif waited > fleet.target.patience:
-            self.broke(
-                PmuxError(
-                    f"the Dask scheduler at {fleet.target.address} has had no workers for {fleet.target.patience:g} s "
-                    "(a larger --host-timeout waits longer)"
-                )
-            )
+            why = f"has had no workers for {fleet.target.patience:g} s (a larger --host-timeout waits longer)"
+            self._driver.broke(PmuxError(f"the Dask scheduler at {fleet.target.address} {why}"))
 
-    def _carry_out(self, instructions: list[to.Instruction]) -> None:
-        for order in instructions:
-            if not isinstance(order, to.StartMap | to.StartReduce | to.FeedReducer | to.Stop) or order.host == LOCAL:
-                super()._carry_out([order])
-            elif isinstance(order, to.Stop):
-                self._stop(order.attempt)
-            elif isinstance(order, to.FeedReducer):
-                self._attempts[order.attempt].feeds.append(order)
-                if order.last:
-                    self._issue(self._attempts[order.attempt])
-            else:
-                self._attempts[order.attempt] = _Attempt(order)
-                if isinstance(order, to.StartMap):
-                    self._issue(self._attempts[order.attempt])
+    def place(self, order: to.Order) -> None:
+        if order.host == LOCAL or isinstance(order, to.Resume):
+            self._driver.send(order)
+        elif isinstance(order, to.Stop):
+            self._stop(order.attempt)
+        elif isinstance(order, to.FeedReducer):
+            self._attempts[order.attempt].feeds.append(order)
+            if order.last:
+                self._issue(self._attempts[order.attempt])
+        else:
+            self._attempts[order.attempt] = _Attempt(order)
+            if isinstance(order, to.StartMap):
+                self._issue(self._attempts[order.attempt])
+
+    def decline_rule(self, numbers: Sequence[int], host: str) -> bool:
+        declined = self._declined.get(numbers[0], set()) | {self._fleet.ip_of(host)}
+        self._declined.update(dict.fromkeys(numbers, declined))
+        return len(declined) < MOST_DECLINES and bool(self._fleet.usable(declined))
 
     def _stop(self, number: int) -> None:
         if attempt := self._attempts.pop(number, None):
-            if number in self._started:
-                super()._carry_out([to.Stop(number, attempt.host)])
+            if number in self._driver.started:
+                self._driver.send(to.Stop(number, attempt.host))
             self._withdraw(attempt)
 
     def _new_key(self, kind: str) -> str:
@@ -140,10 +137,10 @@ class DaskDriver(Driver):
         self._withdraw(attempt)
         order, fleet = attempt.order, self._fleet
         first = order.pieces[0] if isinstance(order, to.StartMap) else None
-        declined = self._window.declined.get(first.number, ()) if first else ()
+        declined = self._declined.get(first.number, ()) if first else ()
         allowed = (declined and fleet.usable(declined)) or self._usable
         attempt.is_restricted = len(allowed) < len(fleet.members)
-        is_hinted = first and (self._policy.sticky or order.host in first.input.place.holders)
+        is_hinted = first and (self.policy.sticky or order.host in first.input.place.holders)
         near = [member for member in allowed if member.ip in self._lanes[order.host]] if is_hinted else []
         workers = near or (allowed if attempt.is_restricted else [])
         attempt.key = self._new_key("map" if first else "reduce")
@@ -171,57 +168,53 @@ class DaskDriver(Driver):
                 self._launch(attempt)
 
     def _launch(self, attempt: _Attempt) -> None:
-        order = attempt.order._replace(host=attempt.host)
-        super()._carry_out([order, *(feed._replace(host=attempt.host) for feed in attempt.feeds)])
-
-    def _task(self, order: to.StartMap | to.StartReduce) -> protocol.Task:
+        order, as_told = attempt.order._replace(host=attempt.host), None
         if isinstance(order, to.StartMap):
             pieces = seen_from(order.host, self._fleet.agents[order.host].machine, order.pieces)
-            order = order._replace(pieces=pieces, spare_slots=0)
-        return super()._task(order)
+            as_told = order._replace(pieces=pieces, spare_slots=0)
+        self._driver.send(order, as_told)
+        for feed in attempt.feeds:
+            self._driver.send(feed._replace(host=attempt.host))
+
+    def _landed_on(self, host: str) -> list[_Attempt]:
+        return [attempt for attempt in self._by_key.values() if attempt.host == host]
 
     def host_ready(self, host: str, ready: Ready) -> None:
         self._were_ready.add(host)
-        for attempt in [attempt for attempt in self._by_key.values() if attempt.host == host]:
+        for attempt in self._landed_on(host):
             self._launch(attempt)
 
     def host_lost(self, host: str, reason: str) -> None:
-        if host not in self._fleet.agents or self._window.ended:
-            super().host_lost(host, reason)
+        if host not in self._fleet.agents:
             return
-        self._outbox.put(HostDropped(host, reason))
+        running = self._driver.report_loss(host, reason)
         if host not in self._were_ready:
-            self._shun(host)
+            self._mark_unfit(host)
         if host in self._stays:
             self._fleet.cluster.release(self._stays.pop(host))
-        for number in [number for number, (start, _) in self._started.items() if start.host == host]:
+        for number in running:
             self._attempts[number].losses += 1
             if self._attempts[number].losses < _MOST_LOSSES:
-                self._record(Finished(number), "lost")
+                self._driver.record(Finished(number), "lost")
             else:
                 trouble = Trouble("failed", f"{_MOST_LOSSES} Dask workers in turn were lost while running it")
-                self._finished(host, Finished(number, troubles=(trouble,)))
-        for attempt in [attempt for attempt in self._by_key.values() if attempt.host == host]:
+                self.finished(host, Finished(number, troubles=(trouble,)))
+        for attempt in self._landed_on(host):
             self._issue(attempt)
-        self._window.outputs_lost(host)
-        self.advance(time.monotonic())
+        self._driver.scheduler.outputs_lost(host)
+        self._driver.advance(time.monotonic())
 
-    def _shun(self, host: str) -> None:
+    def _mark_unfit(self, host: str) -> None:
         self._fleet.unfit[self._fleet.agents[host].address] = f"{host}: {self._pool.lost[host]}"
-        self._take_stock()
+        self._review_workers()
 
-    def _finished(self, host: str, finished: Finished) -> None:
-        if host == LOCAL:
-            self._window.last_place = host, ""
-            super()._finished(host, finished)
-            return
+    def finished(self, host: str, finished: Finished) -> None:
         claim = self._fleet.agents[host]
-        self._window.last_place = host, self._fleet.ip_of(host) if finished.troubles else ""
         peer = None if self._relays else (f"{claim.address} {claim.agent}", 0)
         was_ready = host in self._pool.ready
-        super()._finished(host, finished._replace(address=peer))
+        self._driver.finish(host, finished._replace(address=peer))
         if was_ready and host in self._pool.lost:  # its programs are not the standard ones
-            self._shun(host)
+            self._mark_unfit(host)
             return
         self._stop(finished.attempt)
         if finished.file and host not in self._stays:
