@@ -32,8 +32,7 @@ def plan_totals(step: TotalRecords, python: Sequence[Step] = ()) -> Plan:
 
 def total(job: Job, inputs: list[Input], step: TotalRecords, plan: Plan, rule: Rule) -> list[MergedTotals]:
     """Totals of located inputs, for each grouping. They last as long as the job."""
-    scratch = job.session.local_worker().scratch
-    gathering = _Gathering(job, [MergedTotals(grouping, scratch) for grouping in step.groupings])
+    gathering = _Gathering(job, [MergedTotals(grouping, job.scratch_path) for grouping in step.groupings])
     ends = partial(record_ends, job, SniffRecords(step.reading, step.groupings), True)
     gathering.take(job.results(inputs, plan, ends))
     if miscuts := gathering.miscuts:
@@ -45,8 +44,8 @@ def total(job: Job, inputs: list[Input], step: TotalRecords, plan: Plan, rule: R
     return gathering.totals
 
 
-def lines_of(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    for block in as_bytes(whole_lines(blocks)):
+def lines_of(results: Iterable[Result]) -> Iterator[bytes]:
+    for block in (block for result in results for block in as_bytes(whole_lines(result.blocks))):
         yield from io.BytesIO(block)
 
 
@@ -70,7 +69,7 @@ class _Gathering:
         """`resumed_at` has the lines before each part, if the parts are the rests of files."""
         self._is_miscut = is_dropping = False
         with contextlib.closing(results):
-            for line in (line for result in results for line in lines_of(result.blocks)):
+            for line in lines_of(results):
                 if line == DOUBTFUL:
                     is_dropping = self._is_miscut
                 elif line.startswith(b"{"):

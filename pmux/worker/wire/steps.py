@@ -98,7 +98,7 @@ class NamePython(NamedTuple):
 
 @runs_in("stages.python_links", "raise_reported")
 class RaiseReported(NamedTuple):
-    """Fail the task at a line that holds `!` and a message in JSON, and pass the others on."""
+    """Fail the task at a line that holds `!` and a TaskError's arguments in JSON, and pass the others on."""
 
 
 Step = Union[
