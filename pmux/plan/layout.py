@@ -1,12 +1,13 @@
 """A job's stages, and the rewrites that move work from the end of a job to its start."""
 
-from pmux.plan.folds import Rewrite, find_fold, fold_in_place, ignores_order
+from pmux.plan.folds import find_fold, fold_in_place
 from pmux.plan.intake import TAG, USER_TAG, Mapper
-from pmux.plan.lines import carries_newline, split_by_line, tentatively_by_line
+from pmux.plan.lines import ANY_HEADER, carries_newline, split_by_line, tentatively_by_line
 from pmux.plan.model import Facts, Fold, Form, Request
+from pmux.plan.rewrite import Rewrite, ignores_order
 from pmux.plan.shuffle import END_LINE, partition, sort_by_key
 from pmux.plan.stages import Stage, added, needs_locale, steps_of, system_command
-from pmux.worker.wire.steps import Command, Step
+from pmux.worker.wire.steps import Command, Measure, Step
 
 
 class Layout:
@@ -37,13 +38,16 @@ class Layout:
     @property
     def shrinks(self) -> bool:
         """Whether map outputs are summaries."""
-        folds = self.rewrite is not None and self.rewrite.kind != "sorted runs"
+        folds = self.rewrite is not None and self.rewrite.kind not in ("sorted runs", "runs")
         return folds or any(stage.traits.summarises for stage in self.map_side())
 
     def optimize(self, facts: Facts) -> None:
         request = self.request
         may_cut = not (request.whole_outputs or self.combiner)
-        leading, rest = split_by_line(self.mapper, carry=may_cut and not request.split)
+        carry = may_cut and not request.split
+        # A later file's first piece may prove too short when it is too late to start again.
+        header = self._longest_header(facts, facts.single_input) if carry else 0
+        leading, rest = split_by_line(self.mapper, carry, header)
         if rest and may_cut and facts.single_input:
             rest = self._move_to_reducer(leading, rest, facts)
         self.by_line = not rest
@@ -51,6 +55,11 @@ class Layout:
         self.combiner = fold_in_place(self.combiner)
         if self.reducer is not None:
             self._shorten_reducer(self.reducer, facts)
+
+    def _longest_header(self, facts: Facts, nothing_printed: bool) -> int:
+        """A follower's first piece need not open the file."""
+        may_restart = self._may_restart(facts) and all(stage.pure for stage in self.reducer or ())
+        return 0 if not facts.may_replan else ANY_HEADER if may_restart and nothing_printed else 1
 
     def _move_to_reducer(self, leading: list[Stage], rest: list[Stage], facts: Facts) -> list[Stage]:
         """With one file, the end of the mapper can be the start of the reducer. Returns what is left."""
@@ -60,7 +69,10 @@ class Layout:
         if self.intake.naming != "none" or TAG in rest or not all(stage.pure for stage in rest):
             return rest
         # On the file itself, head and tail read only what they need.
-        folds = rest[0].traits.role not in ("head", "tail") and self._find_fold(rest, facts)
+        # And wc pads its figures by the file's size, which is all that it needs for -c.
+        figures = rest[0].traits.figures
+        asks_size = self.intake.direct and not steps_of(leading) and (len(figures) > 1 or figures == "c")
+        folds = rest[0].traits.role not in ("head", "tail") and not asks_size and self._find_fold(rest, facts)
         if not steps_of(leading) and not folds and rest[0].traits.role != "values":
             return rest
         self.mapper = leading
@@ -78,7 +90,9 @@ class Layout:
         tentative = (
             list(map(tentatively_by_line, reducer)) if self._may_restart(facts) and facts.may_replan else reducer
         )
-        leading, _ = split_by_line(tentative, carry=is_stream and keeps_lines and may_carry)
+        carry = is_stream and keeps_lines and may_carry
+        opens = carry and (facts.single_input or facts.first_is_read)
+        leading, _ = split_by_line(tentative, carry, self._longest_header(facts, True) if opens else 0)
         # Keys are dealt out and sorted before the reducer, so what comes ahead of that must not change them.
         keeps_keys = self.parts > 1 or self.sorts_keys
         for stage in leading[: facts.form.moved if facts.form else None]:
@@ -100,7 +114,7 @@ class Layout:
         if not self.reducer and not self.sorts_keys:
             copy = added("cat", "prints the map outputs", system_command("cat"))
             # Nothing may be printed while the job could yet start again.
-            is_sure = all(stage.traits.role != "values" for stage in self.moved)
+            is_sure = all(stage.traits.role != "values" and stage.traits.skips < 2 for stage in self.moved)
             self.reducer = None if is_stream and is_sure else [copy]
 
     def _find_fold(self, stages: list[Stage], facts: Facts) -> Rewrite | None:
@@ -149,5 +163,9 @@ class Layout:
 
 
 def _movable(stage: Stage) -> Stage:
-    steps = (s._replace(movable=True) if isinstance(s, Command) and s.locales else s for s in stage.steps)
-    return stage._replace(steps=tuple(steps))
+    def movable(step: Step) -> Step:
+        if isinstance(step, Measure):
+            return step._replace(wc=step.wc._replace(movable=True))
+        return step._replace(movable=True) if isinstance(step, Command) and step.locales else step
+
+    return stage._replace(steps=tuple(map(movable, stage.steps)))

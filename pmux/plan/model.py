@@ -27,7 +27,7 @@ class Request(NamedTuple):
     optimize: bool = True
 
 
-FoldKind = Literal["lines", "key counts", "line counts", "sums", "ends", "sorted runs"]
+FoldKind = Literal["lines", "key counts", "line counts", "sums", "ends", "sorted runs", "runs", "figures"]
 
 
 class Form(NamedTuple):
@@ -47,6 +47,7 @@ class Facts(NamedTuple):
     # Of those, the ones that are another build of the tool, such as BusyBox's, and not a script in its place.
     is_namesake: Callable[[str], bool] = lambda name: False
     single_input: bool = False  # one file, which cannot be skipped: the mapper's end may join the reducer
+    first_is_read: bool = False  # the first file is not empty, and cannot be skipped
     may_restart: bool = True  # the input can be read twice, so steps that may raise Inexact are allowed
     may_replan: bool = False  # and the job is then planned afresh, which jq on pieces and `gives_up` need
     keys_repeat: bool = True  # if they do not, sorting beats counting

@@ -42,6 +42,7 @@ _GROUPS: dict[str, Traits | str] = {
     "cp scp rsync tar unzip zless zmore zdiff zcmp sum": _STORED,
 }
 TABLE = {name: entry for names, entry in _GROUPS.items() for name in names.split()}
+_MAY_SKIP = ("tail", "sed", "awk", "gawk", "mawk")
 
 _SHELL_BUILTINS = """
     . : [ alias bg bind break builtin caller cd command compgen complete compopt continue declare dirs
@@ -59,4 +60,18 @@ def describe(name: str, args: Sequence[str], locale: Locale) -> Traits:
     # A job pays only for the readers of its own commands.
     module, function = entry.split(".")
     traits: Traits = getattr(import_module(f"pmux.plan.readers.{module}"), function)(name, args, locale.charset)
-    return localised(name, args, traits, locale)
+    if name in _MAY_SKIP and traits.known and not (traits.by_line or traits.role or traits.files):
+        from pmux.plan.readers.headers import with_skip
+
+        traits = with_skip(name, args, traits)
+    return _with_marks(localised(name, args, traits, locale), locale)
+
+
+def _with_marks(traits: Traits, locale: Locale) -> Traits:
+    """A sort's number, with only the marks that this locale has."""
+    order, thousands = traits.order, locale.numbers.thousands
+    if not order or not order.number:
+        return traits
+    marks = bytes(mark for mark in order.number.marks if chr(mark) in thousands)
+    is_known = locale.charset != "other" and (thousands in ("", *",.' ") or not thousands.isascii())
+    return traits._replace(order=order._replace(number=order.number._replace(marks=marks) if is_known else None))

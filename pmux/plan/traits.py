@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from pmux.worker.wire.steps import Alike, Alphabet, Builtin, SumField
+from pmux.worker.wire.steps import Alike, Alphabet, Builtin, NumberKey, SumField
 
 # How a locale reads text.
 Charset = Literal["bytes", "utf8", "other"]
@@ -17,6 +17,22 @@ class SortOrder(NamedTuple):
     by_count: int = 0  # 1 if it first orders `uniq -c` lines by rising count, -1 if by falling
     # In a locale that collates, distinct lines beyond this alphabet may compare as equal, and keep their input order.
     ties: Alphabet | None = None
+    number: NumberKey | None = None  # its first key, if that is numeric
+    falls: bool = False  # ... and is reversed
+
+
+class StableOrder(NamedTuple):
+    """A `sort` that leaves lines with equal keys in their input order, or keeps only the first of them."""
+
+    options: tuple[str, ...]
+    seldom_ties: bool  # it has `-u`, and distinct lines are likely to have distinct keys
+
+
+class Uniq(NamedTuple):
+    """A `uniq` that compares whole lines."""
+
+    counted: bool
+    repeated: bool | None = None  # as in `MergeCounts`
 
 
 class Traits(NamedTuple):
@@ -48,14 +64,17 @@ class Traits(NamedTuple):
     why: str = "pmux does not know this program"  # why it is not `by_line`
 
     # The parts that rewrites look for.
-    role: Literal[
-        "", "cat", "zcat", "tr", "drops_empty", "uniq", "uniq -c", "count", "wc", "head", "tail", "values"
-    ] = ""
+    role: Literal["", "cat", "zcat", "tr", "drops_empty", "uniq", "count", "wc", "head", "tail", "values"] = ""
     decompresses: bool = False
     in_place: bool = False  # ... its standard input, but given a name it replaces that file
     stops: bool = False  # it may end before its input does
     limit: int = 0  # the lines that a head or a tail keeps
     order: SortOrder | None = None
+    stable: StableOrder | None = None
+    uniq: Uniq | None = None
+    figures: str = ""  # a wc's, as in `Measure`
+    skips: int = 0  # it drops this many first lines, and prints the rest
+    skip_ends_line: bool = False  # ... ending the last
     sums: SumField | None = None
     bytewise: bool = False  # LC_ALL=C gives the same bytes, sooner
     builtin: Builtin | None = None

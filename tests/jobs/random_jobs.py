@@ -28,7 +28,11 @@ NEAR_MISSES = r"""
     sed '$d' ¦ sed 3q ¦ sed -n /a/,/b/p ¦ sed -n 'h;n;G;p' ¦ sed -z 's/\n/,/' ¦ sed = ¦ awk 'NR % 2'
     awk '!seen[$1]++' ¦ awk '{print p; p = $1}' ¦ awk '/a/,/b/' ¦ awk 'BEGIN {print "top"} {print $1}'
     awk '{printf "%s", $1}' ¦ awk -v RS= '{print $1}' ¦ uniq ¦ uniq -c ¦ tr -d '\n' ¦ tr '\n' ' ' ¦ tac ¦ nl
-    paste -s ¦ tail -n +3 ¦ head -n -2 ¦ head -c 50
+    paste -s ¦ tail -n +3 ¦ head -n -2 ¦ head -c 50 ¦ uniq -d ¦ uniq -i ¦ sed 2d ¦ sed 2,3d ¦ awk 'NR != 2'
+"""
+HEADERS = r"""
+    tail -n +2 ¦ tail -n +4 ¦ tail -n +1 ¦ sed 1d ¦ sed 1,3d ¦ sed -n '2,$p' ¦ awk 'NR>1' ¦ mawk 'NR >= 3 {print}'
+    awk -F, 'FNR != 1 {print $0}' ¦ sed -e '1,40d'
 """
 ENDINGS = r"""
     sort ¦ sort -r ¦ sort -n ¦ sort -k2 ¦ sort -t, -k2,2nr ¦ sort -s -k1,1 ¦ sort -f ¦ sort -u ¦ sort -un ¦ sort -uf
@@ -40,6 +44,12 @@ ENDINGS = r"""
     grep -vc . ¦ awk '{s += $1} END {print s}' ¦ awk -F, '{s += $2} END {print s + 0}' ¦ awk 'END {print NR}'
     LC_COLLATE=C sort | uniq -c ¦ env LC_ALL=C sort -n ¦ sort -rn | uniq -c ¦ sort | uniq -c | cut -b7-10 | sort
     sort | uniq -c | LC_ALL=C sort -rn | head -3 ¦ mawk '{s += $1} END {print s}' ¦ sort -ru ¦ LC_NUMERIC=C sort -n
+    uniq ¦ uniq -c ¦ uniq -c | sort -rn | head -3 ¦ uniq | wc -l ¦ wc -m ¦ wc -L ¦ wc -lw ¦ wc -Lcm ¦ sort | uniq -u
+    sort | uniq -cd ¦ sort -k2 | uniq -c ¦ sort -f | uniq -c ¦ sort -k2 | uniq -dc ¦ sort -n | uniq -d ¦ sort -rnu
+    sort -u | cut -d' ' -f2 | sort | uniq -c ¦ sort | uniq -c | awk '{print $1}' | sort -n | uniq -c
+    sort -u | cut -b2- | sort ¦ sort -u -k1,1 ¦ sort -s -k2,2n | tail -3 ¦ sort -uf | head -3 ¦ sort | tail -2
+    sort -rn | head -3 ¦ sort -n | head -2 ¦ sort -k2 -nr | head -2 ¦ sort -t, -k2n | tail -3
+    sort -t, -k1,1nr | head -1
 """
 NAMING = "grep -H a ¦ grep -Hc 1 ¦ grep -Ho b ¦ grep -l GET ¦ grep -h a ¦ awk '{print FILENAME, $1}'"
 
@@ -75,6 +85,8 @@ def random_text(rng, words):
 
 def random_stages(rng, ending_odds):
     stages = [rng.choice(menu(NEAR_MISSES if rng.random() < 0.15 else BY_LINE)) for _ in range(rng.randint(0, 3))]
+    if rng.random() < 0.15:
+        stages.insert(rng.choice([0, 0, 0, 1]), rng.choice(menu(HEADERS)))
     while rng.random() < ending_odds:
         stages += rng.choice(menu(ENDINGS)).split(" | ")
         ending_odds /= 5

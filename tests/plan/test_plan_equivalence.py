@@ -15,7 +15,9 @@ from pmux.plan.model import Facts, Request
 from pmux.plan.planner import plan_job
 from pmux.worker.process.locales import look_up
 from pmux.worker.stages.alphabets import split_doubtful
+from pmux.worker.stages.figures import add_figures
 from pmux.worker.wire import steps
+from pmux.worker.wire.errors import Inexact
 from pmux.worker.wire.steps import Program, Step
 
 BY_LINE = [
@@ -64,6 +66,9 @@ ENDINGS += [
     "sed 1d",
     "awk '{s += $2} END {print s}'",
 ]
+ENDINGS += ["uniq", "wc", "wc -w", "wc -mL", "sort | uniq -d", "sort -k2 | uniq -uc", "sort -k2nr | head -2"]
+ENDINGS += ["sort -u | cut -b2- | sort | uniq -c", "sort -uk2 | tail -2", "sort -f | uniq -c"]
+BY_LINE += ["tail -n +2", "sed 1,2d", "awk 'NR > 1'"]
 
 
 def lines_of(data: bytes) -> list[bytes]:
@@ -72,6 +77,12 @@ def lines_of(data: bytes) -> list[bytes]:
 
 def text_of(lines: list[bytes]) -> bytes:
     return b"".join(line + b"\n" for line in lines)
+
+
+def assuming(holds: bool, output: bytes) -> bytes:
+    if not holds:
+        raise Inexact("")
+    return output
 
 
 class Model:
@@ -122,7 +133,7 @@ class Model:
         for step in chain:
             if isinstance(step, steps.Command) and step.squeezes_newlines and continues:
                 data = self.bash(step.script, b"\n" + data, name)[1:]
-            else:
+            elif not (isinstance(step, steps.SkipLines) and step.on_pieces and continues):
                 data = self.step(step, data, name)
         return data
 
@@ -135,6 +146,23 @@ class Model:
                 return text_of(lines)
             case steps.Tag():
                 return text_of([name.encode() + b":" + line for line in lines])
+            case steps.MergeCounts(as_records=steps.CountKeys()) | steps.Shortlist() | steps.FindRuns():
+                return text_of(lines)
+            case steps.SortCounts():
+                return self.chain((step.sort, *filter(None, [step.uniq])), data, name, False)
+            case steps.SortUnique():
+                return assuming(len(lines_of(output := self.step(step.sort, data, name))) == len(lines), output)
+            case steps.RequireUntied():
+                return assuming(not split_doubtful(text_of(lines), step.only == "ascii")[1], text_of(lines))
+            case steps.SkipLines():
+                is_short = step.on_pieces and 1 < step.lines > data.count(b"\n")
+                return assuming(not is_short, b"".join(data.split(b"\n", step.lines)[step.lines :]))
+            case steps.MendRuns():
+                return self.bash("uniq -c" if step.counted else "uniq", data, name)
+            case steps.Measure():
+                return self.step(step.wc, data, name)
+            case steps.AddFigures():
+                return b"".join(add_figures(step, None, iter([data])))
             case steps.MergeCounts():
                 sure, doubtful = split_doubtful(data, ascii_only=True) if step.finish else (data, b"")
                 return self.merge_counts(step, Counter(lines_of(sure))) + self.chain(step.finish, doubtful, name, False)
@@ -147,6 +175,7 @@ class Model:
 
     def merge_counts(self, step: steps.MergeCounts, counts: Counter[bytes]) -> bytes:
         best = sorted(counts.values(), reverse=not step.smallest)[: step.top or None]
+        best = [n for n in best if step.repeated in (None, n > 1)]
         kept = [b"%7d %s" % (n, line) if step.show_counts else line for line, n in counts.items() if n in best]
         self.rng.shuffle(kept)
         return text_of(kept)
@@ -210,8 +239,13 @@ def test_rewrites_keep_the_output(locale: str, tmp_path: Path) -> None:
         request = random_request(rng)
         files = {f"f{index}": random_file(rng) for index in range(rng.choice([1, 1, 3]))}
         facts = Facts({"LC_ALL": locale}, look_up, single_input=len(files) == 1)
+        facts = facts._replace(first_is_read=bool(files["f0"]), may_replan=rng.random() < 0.8)
         plain = plan_job(request._replace(optimize=False), facts).program
-        assert model.job(plan_job(request, facts).program, files) == model.job(plain, files), (request, files)
+        try:
+            output = model.job(plan_job(request, facts).program, files)
+        except Inexact:
+            output = model.job(plan_job(request, facts._replace(may_restart=False)).program, files)
+        assert output == model.job(plain, files), (request, files)
 
 
 def test_order_is_restored_whatever_the_width_of_the_counts(tmp_path: Path) -> None:

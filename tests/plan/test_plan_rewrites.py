@@ -44,7 +44,7 @@ def shape(found: Plan) -> str:
         ({"reducer": "grep -cP a"}, "EndLine grep / AddNumbers"),
         ({"reducer": "grep -Hc a"}, "EndLine / grep"),
         ({"reducer": "sort -k2n"}, "EndLine sort / MergeRuns"),
-        ({"reducer": "sort -n | tail -3"}, "EndLine sort tail / sort tail"),
+        ({"reducer": "sort -n | tail -3"}, "EndLine Shortlist sort tail / Shortlist sort tail"),
         ({"reducer": "head"}, "EndLine head / head"),
         ({"mapper": "script", "reducer": "head"}, "script EndLine / head"),
         ({"reducer": SUM}, "EndLine SumField / CheckSum awk"),
@@ -52,7 +52,7 @@ def shape(found: Plan) -> str:
         ({"reducer": "grep -f patterns"}, "EndLine / grep"),
         ({"reducer": "grep a"}, "EndLine grep / cat"),
         ({"pipe": "cat | grep a"}, "EndLine grep"),
-        ({"pipe": "zgrep a | uniq"}, "zgrep EndLine / uniq"),
+        ({"pipe": "zgrep a | uniq"}, "zgrep EndLine FindRuns / MendRuns"),
         (
             {"mapper": "grep -o a | sort | uniq -c | sort -nr | head -1"},
             "grep CountKeys MergeCounts sort head",
@@ -73,7 +73,7 @@ def test_shapes(options: dict[str, Any], expected: str) -> None:
     [
         ({"mapper": "cut -f1 | sort | uniq -c"}, "cut CountKeys / MergeCounts sort"),
         ({"mapper": "grep -c a"}, "grep CountLines / AddNumbers"),
-        ({"mapper": "grep a | uniq", "reducer": "r"}, "grep / uniq EndLine r"),
+        ({"mapper": "grep a | uniq", "reducer": "r"}, "grep FindRuns / MendRuns EndLine r"),
         ({"mapper": "grep a | script"}, "grep script"),
         ({"mapper": "grep a | uniq", "whole_outputs": True}, "grep uniq"),
         ({"mapper": "tail -2"}, "tail"),
@@ -153,6 +153,42 @@ def test_stages_that_read_to_the_end(stage: str) -> None:
     assert not plan(pipe=stage).stops_early
 
 
+REPLANNING = Facts({"LANG": "en_US.UTF-8"}, look_up, first_is_read=True, may_replan=True)
+AFTER_COUNT = "CountKeys / MergeCounts"
+
+
+@pytest.mark.parametrize(
+    ("pipe", "expected"),
+    [
+        ("cut -f1 | uniq -c", "EndLine cut FindRuns / MendRuns"),
+        ("wc", "EndLine Measure / AddFigures"),
+        ("sort -n | awk '{a[NR] = $1}'", f"{AFTER_COUNT} SortCounts awk"),
+        ("sort -n | script", "EndLine sort / MergeRuns script"),
+        ("sort -k2 | uniq -c", f"{AFTER_COUNT} SortCounts"),
+        ("sort -nu", f"{AFTER_COUNT} SortUnique"),
+        ("sort -u -k1,1", "EndLine sort / MergeRuns"),
+        ("sort | uniq -d", f"{AFTER_COUNT} sort"),
+        ("sort -u | cut -f2 | sort | uniq -c", f"{AFTER_COUNT} cut RequireUntied CountKeys MergeCounts sort"),
+        ("tac | sort -k2 -nr | head", "EndLine / tac Shortlist sort head"),
+        ("tail -n +2 | cut -f1 | wc -l", "EndLine SkipLines cut CountLines / AddNumbers"),
+        ("sed 1,3d | cut -f1", "EndLine SkipLines cut / cat"),
+        ("awk 'NR>1' | cut -f1", "EndLine SkipLines EndLine cut"),
+        ("grep a | sed 1d", "EndLine grep / sed"),
+    ],
+)
+def test_shapes_of_a_job_that_can_start_again(pipe: str, expected: str) -> None:
+    assert shape(plan(REPLANNING, pipe=pipe)) == expected
+
+
+def test_a_header_is_left_alone_unless_its_piece_is_known() -> None:
+    assert shape(plan(REPLANNING._replace(first_is_read=False), pipe="sed 1d")) == "EndLine / sed"
+    assert shape(plan(REPLANNING._replace(may_replan=False), pipe="sed 1d")) == "EndLine / sed"
+    program = plan(REPLANNING, mapper="sed 1d | cut -f1").program
+    assert program.splittable and not program.joinable
+    assert not plan(REPLANNING, mapper="sed 1,2d").program.splittable
+    assert plan(REPLANNING._replace(single_input=True), mapper="sed 1,2d").program.splittable
+
+
 def test_a_sum_that_could_not_be_redone_is_not_folded() -> None:
     assert shape(plan(Facts(may_restart=False), reducer=SUM)) == "EndLine / awk"
 
@@ -165,7 +201,7 @@ def test_hints() -> None:
 
 
 def test_the_explanation_names_each_stage_and_says_why_it_is_left_alone() -> None:
-    text = "\n".join(plan(mapper="sed 1d | script", reducer="sort | uniq -c").explanation)
+    text = "\n".join(plan(mapper="sed 2d | script", reducer="sort | uniq -c").explanation)
     assert "sort | uniq -c" in text
     assert "depends on a line's place" in text and "does not know this program" in text
 

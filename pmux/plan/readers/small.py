@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pmux.plan.options import Arguments, whole_number
-from pmux.plan.traits import FILTER, KNOWN_FILTER, UNKNOWN_OPTION, Charset, Traits
+from pmux.plan.traits import FILTER, KNOWN_FILTER, UNKNOWN_OPTION, Charset, Traits, Uniq
 
 _FILTER_OPTIONS = {
     "tac": "brs:",
@@ -64,9 +64,10 @@ def read_uniq(name: str, args: Sequence[str], charset: Charset) -> Traits:
     if arguments.operands not in ([], ["-"]):
         return Traits(files=tuple(arguments.operands), why="a second file would be its output")
     traits = _reader_only(arguments)._replace(why="it compares each line with the one before")
-    if not arguments.keys <= {"c"}:
+    keys = arguments.keys
+    if not (keys <= set("cd") or keys <= set("cu")):
         return traits
-    return traits._replace(role="uniq -c" if arguments.keys else "uniq")
+    return traits._replace(role="uniq", uniq=Uniq("c" in keys, "d" in keys if keys - {"c"} else None))
 
 
 def read_wc(name: str, args: Sequence[str], charset: Charset) -> Traits:
@@ -74,7 +75,8 @@ def read_wc(name: str, args: Sequence[str], charset: Charset) -> Traits:
     traits = _reader_only(arguments)
     if not traits.known:
         return traits
-    return traits._replace(name_use="after_figures", role="count" if arguments.keys == {"l"} else "wc")
+    figures = "".join(letter for letter in "lwmcL" if letter in arguments.keys) or "lwc"
+    return traits._replace(name_use="after_figures", role="count" if figures == "l" else "wc", figures=figures)
 
 
 def read_checksum(name: str, args: Sequence[str], charset: Charset) -> Traits:

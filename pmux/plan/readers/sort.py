@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from pmux.plan.options import Arguments, whole_number
-from pmux.plan.traits import FILTER, KNOWN_FILTER, Charset, SortOrder, Traits
+from pmux.plan.traits import FILTER, KNOWN_FILTER, Charset, SortOrder, StableOrder, Traits
+from pmux.worker.wire.steps import NumberKey
 
 _LONG = {
     "ignore-leading-blanks": "b",
@@ -23,6 +24,8 @@ _LONG = {
 }
 _RESOURCES = frozenset({"S", "T", "parallel"})
 _POSITION = "0123456789.,"
+_MARKS = b",.' "  # those that locales put between thousands
+_MOST_FIELDS = 100
 
 
 def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
@@ -40,11 +43,14 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
     # Some systems' sort reads characters, not bytes, for these.
     ascii_alike = not letters & set("bdfiM") and "." not in "".join(keys) and "".join(args).isascii()
     traits = traits._replace(bytewise=charset == "bytes" or ascii_alike)
+    # -g (of NaNs) and older versions of -V do not give every set of lines one order.
+    if letters & set("gV"):
+        return traits
     # These turn off the last comparison, of whole lines. That leaves ties in input order.
     if letters & set("su") and not letters <= set("sur"):
-        return traits._replace(why="the order of its input decides its ties")
-    # -g (of NaNs) and older versions of -V do not give every set of lines one order.
-    return traits if letters & set("gV") else traits._replace(order=_order(arguments, letters))
+        stable = StableOrder(_options(arguments), "u" in letters and letters <= set("nrsu"))
+        return traits._replace(stable=stable, why="the order of its input decides its ties")
+    return traits._replace(order=_order(arguments, letters))
 
 
 def _is_valid(arguments: Arguments) -> bool:
@@ -71,11 +77,15 @@ def _go_together(letters: set[str]) -> bool:
     return len(letters & set("ghMn")) + bool(letters & set("diV")) <= 1
 
 
-def _order(arguments: Arguments, letters: frozenset[str]) -> SortOrder:
+def _options(arguments: Arguments) -> tuple[str, ...]:
     options: list[str] = []
     for key, value in arguments.options:
         if key not in _RESOURCES:
             options += [f"-{key}"] if value is None else [f"-{key}", value]
+    return tuple(options)
+
+
+def _order(arguments: Arguments, letters: frozenset[str]) -> SortOrder:
     # Field 2 of a `uniq -c` line is one space and then the line, however wide the count is. -s keeps ties in order.
     reverse = "r" if "r" in letters else ""
     after_count: tuple[str, ...] = ()
@@ -83,14 +93,21 @@ def _order(arguments: Arguments, letters: frozenset[str]) -> SortOrder:
         after_count = ("-s", f"-k2.2{reverse}")
     elif letters <= set("nr"):
         after_count = ("-s", f"-k2.2n{reverse}", f"-k2.2{reverse}")
-    return SortOrder(tuple(options), "u" in letters, after_count, _by_count(arguments))
+    number, falls = _first_number(arguments)
+    by_count = (-1 if falls else 1) if number and (number.field, number.separator) == (1, b"") else 0
+    return SortOrder(_options(arguments), "u" in letters, after_count, by_count, number=number, falls=falls)
 
 
-def _by_count(arguments: Arguments) -> int:
+def _first_number(arguments: Arguments) -> tuple[NumberKey | None, bool]:
     key = [*arguments.values("k"), "1"][0]
-    position = "".join(char for char in key if char in _POSITION)
+    first, _, last = "".join(char for char in key if char in _POSITION).partition(",")
+    separator = [*arguments.values("t"), ""][0]
     # A key with letters of its own ignores the global ones.
     letters = set(key) - set(_POSITION) or arguments.keys - _RESOURCES - {"k"}
-    if position not in ("1", "1,1") or "t" in arguments.keys or letters - set("rb") != {"n"}:
-        return 0
-    return -1 if "r" in letters else 1
+    if letters - set("rb") != {"n"} or "." in first + last or int(last or first) != int(first):
+        return None, False
+    if int(first) > _MOST_FIELDS or separator in ("\\0", *"0123456789\n"):
+        return None, False
+    # Which of these count is for the locale to say. A key that ends with its field cannot run on into the next.
+    marks = _MARKS.replace(separator.encode(), b"") if last else _MARKS
+    return NumberKey(int(first), separator.encode(), marks), "r" in letters

@@ -11,11 +11,12 @@ from ..stages.stream import Chunk, Parts, Stream
 from ..stages.tally import BATCH, Tally
 from ..wire.steps import MergeCounts
 from .bits import Ints, Words
-from .lines import NEWLINE, Lines
+from .lines import NEWLINE, Lines, Octets
 from .table import NEWLINES, CountTable, key_rows
 
 _WIDTHS = (1, 2, 4, 8)  # in words. A key always goes to the narrowest table that fits it.
 _COUNT_COLUMNS = 7  # as in `uniq -c`
+WIDE_COUNT = 10**_COUNT_COLUMNS
 
 
 class TableTally(Tally):
@@ -84,6 +85,9 @@ class TableTally(Tally):
                 if least is not None:
                     wanted = counts * sign >= least
                     rows, counts = rows[wanted], counts[wanted]
+                if step.repeated is not None:
+                    wanted = (counts > 1) == step.repeated
+                    rows, counts = rows[wanted], counts[wanted]
                 if len(rows):
                     yield from _with_counts(rows, counts) if step.show_counts else [_as_lines(rows)]
         yield from super().report(step)
@@ -103,17 +107,22 @@ def _as_lines(rows: Words) -> Lines:
 
 def _with_counts(rows: Words, counts: Ints) -> Stream:
     """The lines that `uniq -c` would print, with each count written into a word before its key."""
-    wide = counts >= 10**_COUNT_COLUMNS
+    wide = counts >= WIDE_COUNT
     if wide.any():
         record = Record(8 * rows.shape[1], counts[wide].tobytes(), (rows[wide] ^ NEWLINES).tobytes())
         yield b"".join(b"%d %s\n" % (count, key) for key, count in record.items())
         rows, counts = rows[~wide], counts[~wide]
-    figures = np.full((len(counts), 8), ord(" "), np.uint8)
+    if len(rows):
+        yield _as_lines(np.concatenate([(figures(counts) ^ NEWLINE).view(np.uint64), rows], axis=1))
+
+
+def figures(counts: Ints) -> Octets:
+    """The 8 bytes that `uniq -c` puts before a line, for counts that are not wide."""
+    text = np.full((len(counts), 8), ord(" "), np.uint8)
     for column in reversed(range(_COUNT_COLUMNS)):
         if not counts.any():
             break
         tens = counts // 10
-        figures[:, column] = np.where(counts > 0, counts - 10 * tens + ord("0"), ord(" "))
+        text[:, column] = np.where(counts > 0, counts - 10 * tens + ord("0"), ord(" "))
         counts = tens
-    if len(rows):
-        yield _as_lines(np.concatenate([(figures ^ NEWLINE).view(np.uint64), rows], axis=1))
+    return text

@@ -34,13 +34,17 @@ class Record(NamedTuple):
         return b"".join([header, self.counts, self.keys, b"\n"])
 
     def items(self) -> Iterator[tuple[bytes, int]]:
-        width, counts, text = self
-        keys = _unpadded(text, width) if width else split_lines(text)
-        return zip(keys, struct.unpack(f"<{len(keys)}q", counts))
+        return zip(self.lines(), self.numbers())
+
+    def lines(self) -> list[bytes]:
+        return _unpadded(self.keys, self.width) if self.width else split_lines(self.keys)
+
+    def numbers(self) -> tuple[int, ...]:
+        return struct.unpack(f"<{len(self.counts) // 8}q", self.counts)
 
 
 def _unpadded(text: bytes, width: int) -> list[bytes]:
-    return [text[at : at + width].rstrip(b"\n") for at in range(0, len(text), width)]
+    return [key.rstrip(b"\n") for (key,) in struct.iter_unpack(f"{width}s", text)]
 
 
 def read_records(stream: Stream) -> Iterator[Record]:

@@ -21,6 +21,8 @@ from .tally import Tally
 MEMORY_BUDGET = 160 << 20  # for one tally; while its tables grow, the process may hold three times this
 TELLING_KEYS = 250_000  # with so few repeats among these, there are millions
 _REPAYS_NUMPY = 500_000  # lines
+_SAMPLE = 10_000  # lines
+_MOST_SORTED_KEYS = 1_000_000
 
 # The number of spill files at each depth. They are coprime, so that each depth splits the keys afresh.
 _FAN_OUTS = (61, 59, 53, 47)
@@ -52,6 +54,12 @@ def _hardly_repeat(tally: Tally) -> bool:
     return share > (0.5 if tally.size > MEMORY_BUDGET else 0.95 if tally.keys > TELLING_KEYS else 1)
 
 
+def _looks_distinct(block: Chunk) -> bool:
+    """Of n lines drawn from d distinct ones, about n * n / 2d are repeats."""
+    lines = bytes(block).split(b"\n", _SAMPLE)[:-1]
+    return (len(lines) - len(set(lines)) + 1) * 2 * _MOST_SORTED_KEYS < len(lines) ** 2
+
+
 def count_keys(step: CountKeys, surroundings: Surroundings, stream: Stream) -> Iterator[bytes | Parts]:
     return _dealt(step, _count(step, surroundings, stream))
 
@@ -63,10 +71,12 @@ def _dealt(step: CountKeys, records: Iterator[Parts]) -> Iterator[bytes | Parts]
 
 def _count(step: CountKeys, surroundings: Surroundings, stream: Stream) -> Iterator[Parts]:
     tally = _new_tally(surroundings)
-    for block in blocks(stream):
+    for number, block in enumerate(blocks(stream)):
+        if step.samples and not number and _looks_distinct(block):
+            raise Inexact("the lines hardly repeat", "keys repeat")
         tally = _grown(tally)
         if step.only:
-            block, doubtful = _split(block, step.only == "ascii")
+            block, doubtful = split_off_doubtful(block, step.only == "ascii")
             if doubtful:
                 yield _uncounted(doubtful, step)
         if block:
@@ -79,7 +89,7 @@ def _count(step: CountKeys, surroundings: Surroundings, stream: Stream) -> Itera
     yield from tally.records(step.parts, step.separator)
 
 
-def _split(block: Chunk, ascii_only: bool) -> tuple[Chunk, bytes]:
+def split_off_doubtful(block: Chunk, ascii_only: bool) -> tuple[Chunk, bytes]:
     # A selection is copied only if the text around it leaves a doubt.
     if is_sure(getattr(block, "buffer", None) or bytes(block)):
         return block, b""
@@ -92,7 +102,7 @@ def _uncounted(lines: bytes, step: CountKeys) -> Parts:
 
 
 def merge_counts(step: MergeCounts, surroundings: Surroundings, stream: Stream) -> Iterator[object]:
-    path = os.path.join(surroundings.scratch, f"uncounted-{os.urandom(8).hex()}")
+    path = scratch_path(surroundings)
 
     def counted() -> Iterator[Record]:
         for record in read_records(stream):
@@ -107,13 +117,13 @@ def merge_counts(step: MergeCounts, surroundings: Surroundings, stream: Stream) 
         return
     if step.as_records:
         dealing = step.as_records
-        yield from _dealt(dealing, (_uncounted(bytes(block), dealing) for block in blocks(_read_once(path))))
+        yield from _dealt(dealing, (_uncounted(bytes(block), dealing) for block in blocks(read_once(path))))
         return
     if not step.finish:
         raise TaskError("the lines were counted in another locale")
     for command in step.finish:
         _run_on_file(command, path, surroundings)
-    yield from _read_once(path)
+    yield from read_once(path)
 
 
 def _run_on_file(command: Command, path: str, surroundings: Surroundings) -> None:
@@ -125,7 +135,11 @@ def _run_on_file(command: Command, path: str, surroundings: Surroundings) -> Non
     os.replace(f"{path}.new", path)
 
 
-def _read_once(path: str) -> Iterator[bytes]:
+def scratch_path(surroundings: Surroundings) -> str:
+    return os.path.join(surroundings.scratch, f"lines-{os.urandom(8).hex()}")
+
+
+def read_once(path: str) -> Iterator[bytes]:
     with open(path, "rb") as file:
         os.unlink(path)
         yield from iter(partial(file.read, BLOCK_SIZE), b"")
@@ -170,5 +184,5 @@ class _Spill:
                         file.write(part)
 
     def shares(self) -> Iterator[Stream]:
-        yield from map(_read_once, filter(os.path.exists, self._paths))
+        yield from map(read_once, filter(os.path.exists, self._paths))
         os.rmdir(self._folder)

@@ -22,10 +22,10 @@ _WORD_AFTER = rb"(?m)^[ \t]*(?:[^ \t\n]+[ \t]+){%d}([^ \t\n]+)"
 
 
 def count_lines(_step: CountLines, surroundings: Surroundings, stream: Stream) -> Stream:
-    yield b"%d\n" % sum(_newlines(chunk, surroundings) for chunk in stream)
+    yield b"%d\n" % sum(newlines(chunk, surroundings) for chunk in stream)
 
 
-def _newlines(chunk: Chunk, surroundings: Surroundings) -> int:
+def newlines(chunk: Chunk, surroundings: Surroundings) -> int:
     if not isinstance(chunk, bytes) and isinstance(chunk, Sized):
         return len(chunk)
     data = bytes(chunk)

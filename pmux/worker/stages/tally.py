@@ -14,7 +14,7 @@ from .keys import deal
 from .stream import BLOCK_SIZE, Chunk, Parts, Stream
 
 BATCH = 1 << 16  # keys handled at a time
-_ENTRY_SIZE = 130  # what a dictionary spends on an entry, beyond the key's text
+ENTRY_SIZE = 130  # what a dictionary spends on an entry, beyond the key's text
 
 
 class Tally:
@@ -30,7 +30,7 @@ class Tally:
     @property
     def size(self) -> int:
         """About how much memory it holds."""
-        return self._text_size + _ENTRY_SIZE * len(self._counts)
+        return self._text_size + ENTRY_SIZE * len(self._counts)
 
     def add_lines(self, block: Chunk) -> None:
         known = len(self._counts)
@@ -56,6 +56,8 @@ class Tally:
             sign = -1 if step.smallest else 1
             least = heapq.nlargest(step.top, (sign * count for count in counts.values()))[-1]
             wanted = (key for key, count in counts.items() if sign * count >= least)
+        if step.repeated is not None:
+            wanted = (key for key in wanted if (counts[key] > 1) == step.repeated)
         for keys in self._batches(wanted):
             yield join_lines([b"%7d %s" % (counts[key], key) for key in keys] if step.show_counts else keys)
 

@@ -9,7 +9,7 @@ from ..process.context import SlotContext
 from ..process.locales import C_UTF8, CATEGORIES, chosen, is_lacking, stand_ins
 from ..wire.errors import Inexact, Unreadable
 from ..wire.protocol import Stderr
-from ..wire.steps import Command, MergeCounts, MergeRuns, Program, RequireText, Step
+from ..wire.steps import Command, Measure, MergeCounts, MergeRuns, Program, RequireText, SortCounts, SortUnique, Step
 
 
 def lacking_error(movable: bool) -> Exception:
@@ -24,7 +24,10 @@ def adapted(program: Program, is_map: bool, context: SlotContext) -> Program:
         for command in _inner_commands(step):
             if any(map(is_lacking, command.locales)):
                 raise lacking_error(movable=False)
-        if isinstance(step, Command) and not step.known:
+        if isinstance(step, Measure) and any(map(is_lacking, step.wc.locales)):
+            steps += _checks(step.wc, needs_file=False)
+            step = step._replace(wc=_standing_in(step.wc))
+        elif isinstance(step, Command) and not step.known:
             _tell_once(context)
         elif isinstance(step, Command) and any(map(is_lacking, step.locales)):
             # After a check, a mapper's first command would get its text through a pipe, and `-` for a name.
@@ -32,15 +35,21 @@ def adapted(program: Program, is_map: bool, context: SlotContext) -> Program:
                 is_map and not steps and (program.intake.naming in ("copy", "stored") or program.intake.prints_name)
             )
             steps += _checks(step, needs_file)
-            variables = dict(step.variables)
-            step = step._replace(variables=tuple({**variables, **stand_ins(variables)}.items()))
+            step = _standing_in(step)
         steps.append(step)
     return program._replace(mapper=tuple(steps)) if is_map else program._replace(reducer=tuple(steps))
+
+
+def _standing_in(command: Command) -> Command:
+    variables = dict(command.variables)
+    return command._replace(variables=tuple({**variables, **stand_ins(variables)}.items()))
 
 
 def _inner_commands(step: Step) -> tuple[Command, ...]:
     if isinstance(step, MergeRuns):
         return (step.command,)
+    if isinstance(step, (SortCounts, SortUnique)):
+        return (step.sort,)
     return step.finish if isinstance(step, MergeCounts) else ()
 
 

@@ -19,6 +19,7 @@ class CountKeys(NamedTuple):
     gives_up: bool = False  # it raises Inexact if lines hardly repeat
     # Lines beyond this alphabet may collate as equal to others, so they are passed on uncounted, in order.
     only: Optional[Alphabet] = None
+    samples: bool = False  # it also gives up if its first lines hardly repeat
 
 
 @runs_in("stages.key_counts", "merge_counts", "tally", "fields")
@@ -30,6 +31,87 @@ class MergeCounts(NamedTuple):
     smallest: bool = False  # `top` means the lowest counts
     as_records: Optional[CountKeys] = None  # print count records instead, as this step would, to be merged again
     finish: tuple[Command, ...] = ()  # the real `sort` and `uniq`, for the uncounted lines; their output comes last
+    repeated: Optional[bool] = None  # if set, print only the lines that occur more than once, or only the others
+
+
+class NumberKey(NamedTuple):
+    """Where a numeric sort finds its first key."""
+
+    field: int
+    separator: bytes = b""  # empty for runs of blanks
+    marks: bytes = b""  # those that may stand between the digits of a whole number
+
+
+@runs_in("stages.shortlist", "shortlist")
+class Shortlist(NamedTuple):
+    """Pass lines on in order, and end the last. It may leave out any that `wanted` others beat by their key."""
+
+    key: NumberKey
+    wanted: int
+    largest: bool
+
+
+@runs_in("stages.sorted_counts", "sort_counts")
+class SortCounts(NamedTuple):
+    """Print what `sort` would for the lines of count records, in which no line is counted twice."""
+
+    sort: Command
+    uniq: Optional[Command] = None  # a `uniq -c` that follows
+    most: int = 0  # if set, it may print a line no more often than this
+    shortlist: Optional[Shortlist] = None
+
+
+@runs_in("stages.sorted_counts", "sort_unique")
+class SortUnique(NamedTuple):
+    """Run a `sort -u` on distinct lines. Raises `Inexact` if it drops one, since their order then matters."""
+
+    sort: Command
+
+
+@runs_in("stages.sorted_counts", "require_untied")
+class RequireUntied(NamedTuple):
+    """Pass lines on, and end the last. Raises `Inexact` at one that `CountKeys.only` would leave uncounted."""
+
+    only: Alphabet
+
+
+@runs_in("stages.runs", "find_runs", "runs", "fields")
+class FindRuns(NamedTuple):
+    """Do as `uniq` does, into records for `MendRuns`."""
+
+    uniq: Command
+    counted: bool
+
+
+@runs_in("stages.runs", "mend_runs")
+class MendRuns(NamedTuple):
+    """Print the runs of `FindRuns`, joining those that a cut has parted."""
+
+    counted: bool
+
+
+@runs_in("stages.figures", "measure")
+class Measure(NamedTuple):
+    """Print lines of figures that add up to those of `wc`."""
+
+    wc: Command
+    figures: str  # their letters, in the order of "lwmcL"
+
+
+@runs_in("stages.figures", "add_figures")
+class AddFigures(NamedTuple):
+    """Print the totals of `Measure`'s lines, as `wc` does for a pipe."""
+
+    figures: str
+
+
+@runs_in("stages.headers", "skip_lines")
+class SkipLines(NamedTuple):
+    """Drop the first lines."""
+
+    lines: int
+    # Only from the piece that opens the stream, which has a line. Raises `Inexact` if it needs more and lacks them.
+    on_pieces: bool = False
 
 
 @runs_in("stages.sums", "count_lines")
@@ -67,4 +149,21 @@ class MergeRuns(NamedTuple):
     command: Command
 
 
-FoldStep = Union[CountKeys, MergeCounts, CountLines, AddNumbers, SumField, CheckSum, MergeRuns]
+FoldStep = Union[
+    CountKeys,
+    MergeCounts,
+    Shortlist,
+    SortCounts,
+    SortUnique,
+    RequireUntied,
+    FindRuns,
+    MendRuns,
+    Measure,
+    AddFigures,
+    SkipLines,
+    CountLines,
+    AddNumbers,
+    SumField,
+    CheckSum,
+    MergeRuns,
+]
