@@ -13,10 +13,12 @@ from pmux.dispatcher import events as ev
 from pmux.dispatcher.driver import Driver
 from pmux.dispatcher.instructions import Fail, Policy, Skip
 from pmux.engine.cutter import RecordEnds, cut, piece_size
+from pmux.engine.direct import fed_directly
 from pmux.engine.messages import failure_line, failure_text, redacted, rerun_command, shown
 from pmux.engine.options import Options
 from pmux.engine.recorder import Recorder
 from pmux.engine.reruns import reruns
+from pmux.engine.seams import Seams
 from pmux.engine.session import Session
 from pmux.engine.stats import Stats, host_name
 from pmux.errors import PmuxError, TaskFailed
@@ -175,14 +177,16 @@ class Job:
     def output(self, inputs: list[Input], planner: Planner | None = None) -> Generator[bytes, None, None]:
         """The output for inputs as `find` gives them."""
         planner, between = planner or self.planner(), os.fsencode(self.options.between_files)
-        previous: Input | None = None
-        with contextlib.closing(self.results(self.locate(inputs, planner), planner, whole=False)) as results:
-            for blocks, piece, _ in results:
-                for block in blocks:
-                    if piece and piece.input is not previous:
-                        yield from [between] if previous and between else ()
-                        previous = piece.input
+        inputs = self.locate(inputs, planner)
+        seams = Seams(self.session, inputs, planner, self.skipped)
+        has_printed = False
+        with contextlib.closing(self.results(inputs, seams.plan, whole=False)) as results:
+            for blocks in seams.files(results):
+                for number, block in enumerate(blocks):
+                    yield from [between] if between and has_printed and not number else ()
+                    has_printed = True
                     yield block
+        self.matched |= seams.matched
 
     def results(
         self, inputs: list[Input], work: Plan | Planner, ends: RecordEnds | None = None, whole: bool = True
@@ -220,7 +224,7 @@ class Job:
             foreign.update(name for reply in replies for name in cast(list[str], reply.value or []))
         for attempt in reruns(learn):
             plan = planned()
-            with attempt, contextlib.closing(self._run(plan, self._pieces(plan, inputs, ends), whole)) as results:
+            with attempt, contextlib.closing(self._run(plan, inputs, ends, whole)) as results:
                 for result in results:
                     may_restart = may_restart and not result.size
                     yield result
@@ -243,7 +247,11 @@ class Job:
         size = piece_size(self.options, plan, total, self.session.slots_for(inputs), has_rule=bool(ends))
         return cut(inputs, size, ends, spooled_too=not self.session.backend.is_remote)
 
-    def _run(self, plan: Plan, pieces: Sequence[Piece], whole: bool) -> Generator[ev.Result, None, None]:
+    def _run(
+        self, plan: Plan, inputs: Sequence[Input], ends: RecordEnds | None, whole: bool
+    ) -> Generator[ev.Result, None, None]:
+        direct = None if whole else fed_directly(self.session, plan, inputs)
+        pieces = cut(inputs) if direct else self._pieces(plan, inputs, ends)
         names = [b.input.name for a, b in pairwise([None, *pieces]) if b and (not a or a.input is not b.input)]
         self.stats.files += len(names) - sum(piece.start > 0 for piece in pieces if piece.input.span == piece[2:])
         self.stats.bytes += sum(max(piece.end - piece.start, 0) for piece in pieces)
@@ -256,17 +264,23 @@ class Job:
             from pmux.engine.cache_settings import cache_settings
 
             cache = cache_settings(self.session, plan)
-        self._driver = self.session.backend.start(plan, pieces, self._policy(plan, whole), cache)
+        self._driver = self.session.backend.start(
+            direct or plan, [] if direct else pieces, self._policy(plan, whole), cache
+        )
         if self._interruption:
             raise self._interruption
         with contextlib.closing(self._driver.events()) as events:
             for event in events:
                 if isinstance(event, Fail):
+                    if direct and event.trouble.pieces:
+                        event = Fail(event.trouble, event.host, inputs[event.trouble.pieces[0]])
                     raise self._failure(event, plan)
                 if isinstance(event, ev.Result):
                     yield event
                 else:
                     self._note(event)
+        if direct:
+            self.stats.done_bytes, self.stats.done_pieces = self.stats.bytes, self.stats.pieces
 
     def _policy(self, plan: Plan, whole: bool) -> Policy:
         policy = self.options.policy()

@@ -1,10 +1,12 @@
 """grep's command line: its options, and the arguments of `pmux grep`."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pmux.errors import UsageError
 from pmux.plan.options import NUMBER, UNRECOGNISED, Arguments
+from pmux.worker.wire.steps import PrintFindings
 
 _SHORT = "#A:B:C:D:EFGHILPRTUVZabcd:e:f:hilm:noqrsvwxyz"
 _LONG = {
@@ -65,6 +67,8 @@ VALUE_OPTIONS = frozenset(
 )
 _FILTERS = frozenset({"include", "exclude", "exclude-dir", "exclude-from"})
 CONTEXT = frozenset({"A", "B", "C", NUMBER})
+PRINTING = CONTEXT | {"n", "H", "group-separator", "no-group-separator"}
+_MOST_CONTEXT = 1000  # lines; so many are kept at each end of each block
 
 
 class GrepCall(NamedTuple):
@@ -114,6 +118,21 @@ def group_separator(args: Sequence[str]) -> str:
         return ""
     text = ["--", *arguments.values("group-separator")][-1]
     return f"\x1b[36m\x1b[K{text}\x1b[m\x1b[K\n" if _is_coloured(arguments) else f"{text}\n"
+
+
+def read_printing(args: Sequence[str]) -> PrintFindings | None:
+    """None if it has neither line numbers nor context, or only grep can tell what they mean."""
+    arguments = read_grep_arguments(args)
+    lengths = [(key, value or "") for key, value in arguments.options if key in CONTEXT]
+    if not (lengths or "n" in arguments.keys):
+        return None
+    if not all(value.isascii() and value.isdigit() and len(value) < 9 for _, value in lengths):
+        return None
+    last = {"C" if key == NUMBER else key: int(value) for key, value in lengths}
+    before, after = (last.get(key, last.get("C", 0)) for key in "BA")
+    printing = PrintFindings("n" in arguments.keys, before, after, os.fsencode(group_separator(args)))
+    shows = printing.numbered or before or after or printing.separator
+    return printing if shows and max(before, after) <= _MOST_CONTEXT else None
 
 
 def split_grep_call(args: Sequence[str]) -> GrepCall:

@@ -1,15 +1,16 @@
 """How each file reaches the mapper: by which name, and as what on standard input."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pmux.errors import UsageError
-from pmux.plan.grep_call import read_grep_arguments, spell_options
+from pmux.plan.grep_call import PRINTING, read_grep_arguments, read_printing, spell_options
 from pmux.plan.lexer import Part, Simple
-from pmux.plan.stages import Stage, StageReader, added
+from pmux.plan.stages import Stage, StageReader, added, steps_of
 from pmux.plan.table import TABLE
 from pmux.plan.traits import Traits
 from pmux.plan.words import UNKNOWN
-from pmux.worker.wire.steps import INPUT, LABEL, Command, CountLines, Intake, Tag
+from pmux.worker.wire.steps import INPUT, LABEL, Command, CountLines, Grep, Intake, NonEmpty, Search, Tag
 
 _IGNORE_INPUT = (":", "true", "false", "echo", "printf", "exit", "sleep", "hostname")
 _AWKS = ("awk", "gawk", "mawk", "nawk", "original-awk")
@@ -111,13 +112,35 @@ def simplified(reader: StageReader, part: Part) -> Stage:
     """The stage, with pmux counting its lines where that needs no process."""
     stage = reader.stage(part)
     if not reader.optimize or stage.traits.role != "count":
-        return stage
+        return stage if stage.traits.name_use != "none" else _searching(reader, part, stage)
     if not stage.traits.no_match_status:
         return stage._replace(steps=(CountLines(),), note="built in")
     selecting = _grep_without(reader, part, "co")
     if selecting.traits.builtin is None:
+        return _searching(reader, part, stage)
+    return stage._replace(steps=(*steps_of([selecting]), CountLines()), note="built in")
+
+
+def _searching(reader: StageReader, part: Part, stage: Stage) -> Stage:
+    """A grep's counts, line numbers or context, in the terms that let them be worked out for each piece."""
+    traits, command = reader.part_traits(part), stage.steps[0]
+    is_grep = traits.known and traits.no_match_status and traits.name_use in ("none", "label")
+    if not (reader.optimize and is_grep):
         return stage
-    return stage._replace(steps=(*selecting.steps, CountLines()), note="built in")
+    assert isinstance(command, Command)
+    args = part.commands[0].words[1:]
+    arguments = read_grep_arguments(args)
+    if "c" in arguments.keys:
+        unnamed = reader.part_traits(reader.with_arguments(part, spell_options(arguments, frozenset("H"))))
+        return stage._replace(steps=(command._replace(counts=unnamed.role == "count"),))
+    if not (printing := read_printing(args)) or not (plain := _grep_without(reader, part, PRINTING)).traits.selects:
+        return stage
+    (selecting,) = plain.steps
+    assert isinstance(selecting, Command)
+    builtin = selecting.builtin if isinstance(selecting.builtin, (Grep, NonEmpty)) else None
+    search = Search(selecting.script, selecting.argv, builtin, printing, b"" if traits.name_use == "label" else None)
+    note = "built in where the host and the text allow; large files are searched in pieces"
+    return stage._replace(steps=(command._replace(builtin=search),), note=note)
 
 
 def _dropped(part: Part, traits: Traits, note: str) -> Stage:
@@ -149,8 +172,8 @@ def _may_lack_label(reader: StageReader, grep: Simple) -> bool:
     return is_foreign and not read_grep_arguments(grep.words[1:]).keys & {"color", "label", "Z", "z"}
 
 
-def _grep_without(reader: StageReader, part: Part, letters: str) -> Stage:
-    args = spell_options(read_grep_arguments(part.commands[0].words[1:]), frozenset(letters))
+def _grep_without(reader: StageReader, part: Part, keys: Iterable[str]) -> Stage:
+    args = spell_options(read_grep_arguments(part.commands[0].words[1:]), frozenset(keys))
     return _as_typed(simplified(reader, reader.with_arguments(part, args)), part)
 
 
@@ -172,7 +195,7 @@ def _without_braces(reader: StageReader, parts: list[Part]) -> Part | None:
 
 def _named(reader: StageReader, part: Part, options: tuple[str, ...]) -> Stage:
     """Given a name, a command can be neither fed pieces of the file nor moved."""
-    stage = reader.stage(part, options, (INPUT,))
+    stage = _searching(reader, part, reader.stage(part, options, (INPUT,)))
     traits = stage.traits
     if not traits.known:
         return stage

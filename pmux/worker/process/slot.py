@@ -10,6 +10,7 @@ from ..tasks.reduce_task import run_reduce
 from ..wire.channel import Channel
 from ..wire.errors import TASK_ERRORS, trouble_of
 from ..wire.protocol import CallTask, Finished, MapTask, ReduceTask, Setup, Task, Trouble
+from ..wire.steps import ReadInputs
 from .context import SlotContext
 from .programs import is_standard
 from .scratch import remove_tree
@@ -67,6 +68,10 @@ def _outcome(task: Task, context: SlotContext, standard: set[str]) -> Finished:
         if isinstance(task, MapTask):
             return run_map(task, context)
         assert isinstance(task, ReduceTask)
+        if task.program.reducer and isinstance(task.program.reducer[0], ReadInputs):
+            from ..tasks.direct_task import run_direct
+
+            return run_direct(task, context)
         return run_reduce(task, context)
     except TASK_ERRORS as error:
         context.flush_stderr()

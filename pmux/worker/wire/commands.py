@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Optional, Union
 
 from .expressions import Compiled
 from .filters import Filter
+from .searches import Search
 
 # Stand-ins within the words of `Command.argv`. No real argument can hold a NUL.
 INPUT = "\0input"  # the name by which the command opens its input; "$PMUX_INPUT" in a script
@@ -12,7 +13,7 @@ LABEL = "\0label"  # the name by which the user knows the input; "$PMUX_FILE" in
 
 Alphabet = Literal["ascii", "common"]  # see `alphabets`
 Alike = Union[Alphabet, Literal["anything", "nothing"]]
-Builtin = Union[Filter, Compiled]
+Builtin = Union[Filter, Compiled, Search]
 
 
 class Command(NamedTuple):
@@ -29,6 +30,7 @@ class Command(NamedTuple):
     builtin: Optional[Builtin] = None  # an optional, faster way to the same bytes
     squeezes_newlines: bool = False  # amid a stream, it must act as if it had just printed a newline
     by_line: bool = False  # its output for a text is that for each of its lines in turn
+    counts: bool = False  # it prints one line, which ends in the number of lines that it selects
     tentative: bool = False  # it is `by_line` unless it complains, which shows that a value spans a cut
     finds_lines: bool = False  # a grep whose output is the same if a line that it does not print is shorter
     locales: tuple[str, ...] = ()  # those that a known command's output may depend on

@@ -1,13 +1,14 @@
 """What a task does to its input: the vocabulary that the planner writes and the worker runs."""
 
 # Annotations are not postponed here, because NamedTuple would compile each one at every start.
-from typing import Literal, NamedTuple, Optional, Union
+from typing import Any, Literal, NamedTuple, Optional, Union
 
 from .commands import *
 from .expressions import *
 from .filters import *
 from .folds import *
 from .homes import runs_in
+from .searches import *
 
 
 @runs_in("stages.text_check", "require_text")
@@ -43,6 +44,13 @@ class Partition(NamedTuple):
 
     parts: int
     separator: bytes
+
+
+class ReadInputs(NamedTuple):
+    """A reducer's first step, if the mapper would only end each file's last line: it reads the files itself."""
+
+    inputs: tuple[tuple[Any, ...], ...]  # the fields of each
+    size: int  # about how much text they hold
 
 
 class Reading(NamedTuple):
@@ -104,11 +112,13 @@ class RaiseReported(NamedTuple):
 Step = Union[
     Command,
     FoldStep,
+    PrintFindings,
     RequireText,
     EndLine,
     Tag,
     KeyPrefix,
     Partition,
+    ReadInputs,
     SniffRecords,
     TotalRecords,
     NamePython,
