@@ -10,7 +10,7 @@ from pmux.plan.stages import Stage, StageReader, added, steps_of
 from pmux.plan.table import TABLE
 from pmux.plan.traits import Traits
 from pmux.plan.words import UNKNOWN
-from pmux.worker.wire.steps import INPUT, LABEL, Command, CountLines, Grep, Intake, NonEmpty, Search, Tag
+from pmux.worker.wire.steps import INPUT, LABEL, Command, CountLines, Grep, Intake, Marks, NonEmpty, Search, Tag
 
 _IGNORE_INPUT = (":", "true", "false", "echo", "printf", "exit", "sleep", "hostname")
 _AWKS = ("awk", "gawk", "mawk", "nawk", "original-awk")
@@ -118,7 +118,10 @@ def simplified(reader: StageReader, part: Part) -> Stage:
     selecting = _grep_without(reader, part, "co")
     if selecting.traits.builtin is None:
         return _searching(reader, part, stage)
-    return stage._replace(steps=(*steps_of([selecting]), CountLines()), note="built in")
+    (command,) = steps_of([selecting])
+    if isinstance(command, Command) and isinstance(command.builtin, Grep):
+        command = command._replace(builtin=Marks(command.builtin))
+    return stage._replace(steps=(command, CountLines()), note="built in")
 
 
 def _searching(reader: StageReader, part: Part, stage: Stage) -> Stage:

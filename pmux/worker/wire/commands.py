@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Optional, Union
 
 from .expressions import Compiled
 from .filters import Filter
-from .searches import Search
+from .searches import Marks, Search
 
 # Stand-ins within the words of `Command.argv`. No real argument can hold a NUL.
 INPUT = "\0input"  # the name by which the command opens its input; "$PMUX_INPUT" in a script
@@ -13,7 +13,7 @@ LABEL = "\0label"  # the name by which the user knows the input; "$PMUX_FILE" in
 
 Alphabet = Literal["ascii", "common"]  # see `alphabets`
 Alike = Union[Alphabet, Literal["anything", "nothing"]]
-Builtin = Union[Filter, Compiled, Search]
+Builtin = Union[Filter, Compiled, Marks, Search]
 
 
 class Command(NamedTuple):

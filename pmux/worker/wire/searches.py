@@ -3,7 +3,7 @@
 # Annotations are not postponed here, because NamedTuple would compile each one at every start.
 from typing import Literal, NamedTuple, Optional
 
-from .filters import Filter
+from .filters import Filter, Grep
 from .homes import runs_in
 
 # When a search leaves the printing to a later step. "if cut" is for each input that is in several pieces.
@@ -29,3 +29,10 @@ class Search(NamedTuple):
     printing: PrintFindings
     name: Optional[bytes] = None  # printed before each line; if it is empty, the task puts in the input's
     defers: Deferral = "never"
+
+
+@runs_in("stages.marks", "marks_stage")
+class Marks(NamedTuple):
+    """A grep whose lines are only counted, so that it may print them empty."""
+
+    grep: Grep
