@@ -4,7 +4,7 @@ import random
 from zlib import crc32
 
 import pytest
-from pmux.worker.wire.channel.steps import (
+from pmux.worker.wire.steps import (
     Awk,
     Command,
     CountKeys,
