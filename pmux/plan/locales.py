@@ -1,11 +1,11 @@
 """What a locale changes in the commands that the planner knows. The readers describe them under C or C.UTF-8."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar, cast
 
 from pmux.plan.traits import Charset, Traits
 from pmux.worker.process.locales import CATEGORIES, PLAIN, Numbers, chosen, glibc_version, is_utf8, sorts_by_bytes
-from pmux.worker.wire.steps import Alike, Awk, Grep, Regex
+from pmux.worker.wire.steps import Alike, Awk, Edit, Grep, Keep, Regex, Sed, Substitute, Where
 
 # Their letters have the usual cases, and a-z holds just those 26 of ASCII, of which no two collate as one.
 _USUAL_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt", "ru", "sv")
@@ -14,6 +14,7 @@ _READ_PATTERNS = ("grep", "egrep", "fgrep", "sed", "nl", "tac")
 _READ_BYTES = ("cat", "head", "tail", "base64", "jq")
 _AWKS = ("awk", "gawk", "mawk")
 _RISING: tuple[Alike, ...] = ("nothing", "ascii", "common", "anything")
+_Edit = TypeVar("_Edit", bound=Edit)
 
 
 class Locale(NamedTuple):
@@ -61,14 +62,29 @@ def localised(name: str, args: Sequence[str], traits: Traits, locale: Locale) ->
     if locale.charset == "other" or (alike == "nothing" and not isinstance(builtin, Awk)):
         builtin = None  # the built-in awk takes no number that has a mark in it, so it suits any locale
     elif isinstance(builtin, Grep) and builtin.regex:
-        builtin = builtin._replace(regex=_confined(builtin.regex, alike))
+        builtin = builtin._replace(regex=_confined(builtin.regex, alike, locale))
+    elif isinstance(builtin, Sed):
+        builtin = Sed(tuple(_confined_edit(edit, alike, locale) for edit in builtin.edits))
     sums = None if locale.charset == "other" else traits.sums
     reads_bytes = name in _READ_BYTES or traits.takes == "stored" or (name, traits.role) == ("wc", "count")
     return traits._replace(builtin=builtin, sums=sums, alike_on=alike, locales=() if reads_bytes else locale.names)
 
 
-def _confined(regex: Regex, alike: Alike) -> Regex:
-    return regex._replace(ascii_only=regex.ascii_only or alike == "ascii", common_only=alike == "common")
+def _confined(regex: Regex, alike: Alike, locale: Locale) -> Regex:
+    if alike == "anything":
+        return regex
+    if alike == "ascii" and not (regex.ascii_only and locale.usual_letters and locale.collation == "usual"):
+        return regex._replace(ascii_only=True, doubt=b"")
+    return regex._replace(common_only=True)
+
+
+def _confined_edit(edit: _Edit, alike: Alike, locale: Locale) -> _Edit:
+    if isinstance(edit, Where):
+        edits = tuple(_confined_edit(inner, alike, locale) for inner in edit.edits)
+        return cast(_Edit, Where(_confined_edit(edit.lines, alike, locale), edits))
+    if isinstance(edit, Keep | Substitute):
+        return cast(_Edit, edit._replace(regex=_confined(edit.regex, alike, locale)))
+    return edit
 
 
 def _localised_sort(traits: Traits, locale: Locale) -> Traits:

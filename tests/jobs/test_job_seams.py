@@ -55,7 +55,20 @@ def test_findings_join_up_wherever_the_text_is_cut(seed):
 @pytest.mark.parametrize(
     "call",
     [
-        *("-n error", "-c error", "-c ^$", "-ic E.*%", "-c é", "-wc [xr]*", "-n absent", "-c absent", "-hn -C2 error", "-B3 'an e'", "-vn x", "-A1 absent"),
+        *(
+            "-n error",
+            "-c error",
+            "-c ^$",
+            "-ic E.*%",
+            "-c é",
+            "-wc [xr]*",
+            "-n absent",
+            "-c absent",
+            "-hn -C2 error",
+            "-B3 'an e'",
+            "-vn x",
+            "-A1 absent",
+        ),
         *(r"-nA1 '\(r\)\1'", r"-c '\(r\)\1'", r"-hc '\(r\)\1'", r"-n '\('", r"-c '\('"),
     ],
 )

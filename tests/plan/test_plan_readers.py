@@ -157,7 +157,7 @@ def test_built_in_forms(command: str, expected: Cut | Awk | None) -> None:
 
 
 def test_cutting_by_characters_is_built_in_only_where_they_are_bytes() -> None:
-    assert describe("cut", ["-c1"], Locale("utf8")).builtin is None
+    assert describe("cut", ["-c1"], Locale("utf8")).builtin == Cut(((1, 1),), ascii_only=True)
     assert describe("cut", ["-b1"], Locale("utf8")).builtin == Cut(((1, 1),))
 
 

@@ -4,6 +4,8 @@ import random
 from zlib import crc32
 
 import pytest
+from stage_harness import Task, command, real, texts
+
 from pmux.worker.wire.steps import (
     Awk,
     Command,
@@ -17,7 +19,6 @@ from pmux.worker.wire.steps import (
     Regex,
     Translate,
 )
-from stage_harness import Task, command, real, texts
 
 SAME = bytes(range(256))
 COMMANDS = [

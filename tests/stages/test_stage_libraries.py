@@ -36,8 +36,17 @@ def test_a_large_job_runs_on_the_standard_library() -> None:
         steps = [builtin(Grep(b"a")), builtin(NonEmpty()), CountKeys(), MergeCounts()]
         warm_up(steps, LARGE.input_bytes)
         assert run(b"a\nb\n" * 500, *steps) == b"    500 a\n"
-        for step in (Cut(((1, 1),)), Awk((1,))):
+        assert run(b"a\tb\nc\n", builtin(Grep(regex=Regex(b"a+"))), builtin(Cut(((2, 2),), b"\t"))) == b"b\n"
+    """
+    python(code, "-S", "-E")
+
+
+def test_a_host_without_pcre2_runs_the_real_programs() -> None:
+    code = r"""
+        sys.modules["ctypes"] = None
+        for step in (Cut(((1, 1),)), Grep(regex=Regex(b"a+")), Sed(())):
             assert stage_for(builtin(step), LARGE) is None
+        assert run(b"a\nb\n" * 500, builtin(Grep(b"a")), CountLines()) == b"500\n"
     """
     python(code, "-S", "-E")
 
@@ -72,8 +81,9 @@ def test_loading_leaves_the_environment_alone() -> None:
 
 
 def test_an_old_library_is_not_used() -> None:
-    python("""
+    python(r"""
         sys.modules["numpy"] = type(sys)("numpy")
         sys.modules["numpy"].__version__ = "1.26.4"
-        assert stage_for(builtin(Cut(((1, 1),))), LARGE) is None
+        assert libraries.load("numpy") is None
+        assert run(b"a\tb\n", builtin(Cut(((1, 1),)))) == b"a\n"
     """)

@@ -20,10 +20,15 @@ class Unsupported(Exception):
     pass
 
 
+class LocalSet(frozenset[int]):
+    """Characters to which the locale may add some beyond ASCII, or from which it may take some."""
+
+
 class Repeat(NamedTuple):
     body: "Node"
     least: int
     most: int | None
+    manner: str = ""  # Perl's: ? for lazy, + for possessive
 
 
 class Choice(NamedTuple):
@@ -131,15 +136,22 @@ class Parser:
             raise Unsupported
         return Repeat(atom, first, None if comma and not high else last)
 
+    def _group(self, depth: int) -> Choice:
+        if depth > 8:
+            raise Unsupported
+        self.groups += 1
+        group = Choice(self._branches(depth + 1))
+        if not self._eat(self._spelt(")")):
+            raise Unsupported
+        return group
+
+    def _local(self, members: frozenset[int]) -> LocalSet:
+        self.uses_locale = True
+        return LocalSet(members)
+
     def _atom(self, depth: int) -> Node:
         if self._eat(self._spelt("(")):
-            if depth > 8:
-                raise Unsupported
-            self.groups += 1
-            group = Choice(self._branches(depth + 1))
-            if not self._eat(self._spelt(")")):
-                raise Unsupported
-            return group
+            return self._group(depth)
         if self.rest.startswith(("^", "$", *map(self._spelt, "*+?{}"))):
             raise Unsupported
         char = self._take()
@@ -150,9 +162,8 @@ class Parser:
         if char == "\\":
             char = self._take()
             if char.lower() in _SHORTHANDS:
-                self.uses_locale = True
                 members = _SHORTHANDS[char.lower()]
-                return EVERYTHING & members if char.islower() else EVERYTHING - members
+                return self._local(EVERYTHING & members if char.islower() else EVERYTHING - members)
             if char.isalnum() or char in "<>`'" or not char.isascii():
                 raise Unsupported
         return self._literal(char)
@@ -161,8 +172,8 @@ class Parser:
         return self._fold({ord(char)}) if char.isascii() else frozenset({BEYOND_ASCII + ord(char)})
 
     def _bracket(self) -> frozenset[int]:
-        negated = self._eat("^")
-        if self.rest.startswith(":"):
+        negated, is_local = self._eat("^"), False
+        if self.rest.startswith(":") and self.rest[1:].partition("]")[0].endswith(":"):
             raise Unsupported  # grep refuses [:alpha:], as a slip for [[:alpha:]]
         members: set[int] = set()
         while not (members and self._eat("]")):
@@ -170,7 +181,7 @@ class Parser:
                 name, _, self.rest = self.rest.partition(":]")
                 if name not in CLASSES:
                     raise Unsupported
-                self.uses_locale |= name != "digit"
+                is_local |= name != "digit"
                 members.update(CLASSES[name])
                 continue
             first = last = self._take()
@@ -184,14 +195,14 @@ class Parser:
                 same_kind = ends.isdigit() or (ends.isalpha() and (ends.islower() or ends.isupper()))
                 if not same_kind or last < first:
                     raise Unsupported
-                self.uses_locale |= not ends.isdigit()
+                is_local |= not ends.isdigit()
             if not (first + last).isascii():
                 raise Unsupported
             members.update(range(ord(first), ord(last) + 1))
         chosen = EVERYTHING - self._fold(members) if negated else EVERYTHING & self._fold(members)
         if not chosen - {BEYOND_ASCII}:
             raise Unsupported
-        return chosen
+        return self._local(chosen) if is_local else chosen
 
     def _fold(self, members: set[int]) -> frozenset[int]:
         return frozenset(members).union(bytes(members).swapcase() if self.ignore_case else b"")

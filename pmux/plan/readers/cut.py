@@ -34,9 +34,8 @@ def _builtin(arguments: Arguments, charset: Charset) -> Cut | None:
     ranges = _ranges(lists[0]) if len(lists) == 1 else None
     if ranges is None:
         return None
-    # In a UTF-8 locale, -c counts bytes on some systems and characters on others.
-    if arguments.keys == {"b"} or (arguments.keys == {"c"} and charset == "bytes"):
-        return Cut(ranges)
+    if arguments.keys in ({"b"}, {"c"}):
+        return Cut(ranges, ascii_only="c" in arguments.keys and charset != "bytes")
     delimiters = arguments.values("d") or ["\t"]
     if "f" in arguments.keys and arguments.keys <= set("fds") and len(delimiters) == 1:
         delimiter = delimiters[0]

@@ -70,21 +70,30 @@ def _builtin(name: str, arguments: Arguments, patterns: list[str], charset: Char
     keys = arguments.keys
     syntaxes = (keys & set("EFGP")) | {"egrep": {"E"}, "fgrep": {"F"}}.get(name, set()) or {"G"}
     invert, only_matching = "v" in keys, "o" in keys
-    if len(syntaxes) > 1 or "P" in syntaxes or not all(patterns) or (invert and only_matching) or keys >= {"w", "x"}:
+    if len(syntaxes) > 1 or not all(patterns) or (invert and only_matching) or keys >= {"w", "x"}:
         return None
     (syntax,) = syntaxes
     whole = "line" if "x" in keys else "word" if "w" in keys else ""
-    if syntax != "F" and not whole and not only_matching and patterns == ["^$" if invert else "."]:
+    if syntax == "P" and (whole or len(patterns) > 1):
+        return None
+    if syntax in "EG" and not whole and not only_matching and patterns == ["^$" if invert else "."]:
         return NonEmpty(ascii_only=charset == "utf8" and not invert)
     ignore_case = arguments.last("i", "y", "no-ignore-case") in ("i", "y")
     grep = Grep(ignore_case=ignore_case, invert=invert, only_matching=only_matching)
-    if len(patterns) == 1 and not whole and not set(patterns[0]) & set(_SPECIAL[syntax]):
+    if len(patterns) == 1 and not whole and syntax != "P" and not set(patterns[0]) & set(_SPECIAL[syntax]):
         literal = os.fsencode(patterns[0])
         if literal.isascii() or (not ignore_case and literal.decode(errors="ignore").encode() == literal):
             return grep._replace(literal=literal.lower() if ignore_case else literal)
         return None
 
-    from pmux.plan.languages.regexes import translate
+    if syntax == "P":
+        from pmux.plan.languages import perl_regexes
 
-    regex = translate(patterns, syntax, charset, "match" if only_matching else "lines", ignore_case, whole)
+        regex = perl_regexes.translate(patterns[0], charset, only_matching, ignore_case)
+    else:
+        from pmux.plan.languages import regexes
+
+        regex = regexes.translate(
+            patterns, syntax, charset, "match" if only_matching else "lines", ignore_case, whole, doubts=True
+        )
     return regex and grep._replace(regex=regex)

@@ -1,7 +1,8 @@
-"""sed, as far as telling whether a script has side effects and whether it remembers earlier lines."""
+"""sed."""
 
 from collections.abc import Sequence
 
+from pmux.plan.languages.sed import Command, Parser, Unreadable
 from pmux.plan.options import Arguments
 from pmux.plan.traits import FILTER, KNOWN_FILTER, Charset, Traits
 
@@ -14,11 +15,6 @@ _LONG = {
     "in-place?": "i",
     "unbuffered": "u",
 }
-_DIGITS = "0123456789"
-
-
-class _Unreadable(Exception):
-    pass
 
 
 def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
@@ -30,88 +26,26 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
         return Traits(files=files, why="it edits the file in place")
     if not arguments.understood or "f" in arguments.keys or not scripts:
         return FILTER._replace(files=files)
-    script = _Script("\n".join(scripts))
+    parser = Parser("\n".join(scripts))
     try:
-        script.read()
-    except _Unreadable:
-        return FILTER._replace(files=files, stops=script.quits, why="pmux does not read all of its script")
+        script = parser.parse()
+    except Unreadable:
+        return FILTER._replace(files=files, stops=parser.quits, why="pmux does not read all of its script")
     why = "its script depends on a line's place or on other lines"
-    return KNOWN_FILTER._replace(files=files, by_line=script.by_line, stops=script.quits, why=why)
+    traits = KNOWN_FILTER._replace(files=files, stops=parser.quits, why=why)
+    if not all(map(_is_by_line, script)):
+        return traits
+
+    from pmux.plan.languages.sed_edits import compile_script
+
+    builtin = compile_script(script, "n" in arguments.keys, bool(arguments.keys & set("Er")), charset)
+    return traits._replace(by_line=True, builtin=builtin)
 
 
-class _Script:
-    def __init__(self, text: str) -> None:
-        self.rest = text
-        self.by_line = True
-        self.quits = False
-
-    def read(self) -> None:
-        while self._skip(" \t\n;}") or self.rest:
-            if self.rest:
-                self._command()
-
-    def _skip(self, chars: str) -> bool:
-        before, self.rest = self.rest, self.rest.lstrip(chars)
-        return len(before) != len(self.rest)
-
-    def _take(self) -> str:
-        if not self.rest:
-            raise _Unreadable
-        char, self.rest = self.rest[0], self.rest[1:]
-        return char
-
-    def _command(self) -> None:
-        has_regex = self._address()
-        if self._skip(","):
-            self.by_line = False
-            self._address()
-        self._skip(" \t!")
-        command = self._take()
-        if command == "{":
-            return
-        if command in "sy":
-            delimiter = self._take()
-            if delimiter not in "/|,:#@!%_~;=+":
-                raise _Unreadable
-            # An empty regex means the last one used, which may have been on an earlier line.
-            if not self._delimited(delimiter, is_regex=command == "s") and not has_regex:
-                self.by_line = False
-            self._delimited(delimiter, is_regex=False)
-            self._skip("gpiImM" + _DIGITS)
-        elif command in "=DGHNPQghnqx":
-            self.by_line = False
-            self.quits |= command in "qQ"
-        elif command not in "dp":
-            raise _Unreadable
-        self._skip(" \t")
-        if self.rest[:1] not in ("", ";", "\n", "}"):
-            raise _Unreadable
-
-    def _address(self) -> bool:
-        """Move past an address, if there is one, and say whether it is a regex."""
-        if self._skip(_DIGITS + "$~+"):
-            self.by_line = False
-        elif self.rest.startswith("/"):
-            self.by_line &= bool(self._delimited(self._take(), is_regex=True))
-            self._skip("IM")
-            return True
+def _is_by_line(command: Command) -> bool:
+    # An empty regex means the last one used, which may have been on an earlier line.
+    if len(command.addresses) > 1 or not all(address.regex for address in command.addresses):
         return False
-
-    def _delimited(self, delimiter: str, is_regex: bool) -> str:
-        text = ""
-        while (char := self._take()) != delimiter:
-            if char == "\n":
-                raise _Unreadable
-            text += char + self._take() if char == "\\" else char
-            if char == "[" and is_regex:
-                text += self._bracket(delimiter)
-        return text
-
-    def _bracket(self, delimiter: str) -> str:
-        text = ""
-        while (char := self._take()) != "]" or text in ("", "^") or text.count("[:") > text.count(":]"):
-            text += char
-        # Versions of sed disagree on whether a delimiter in brackets ends the regex. The slash is settled.
-        if "[." in text or "[=" in text or (delimiter != "/" and delimiter in text):
-            raise _Unreadable
-        return text + char
+    if command.name == "s":
+        return bool(command.pattern or command.addresses)
+    return command.name in "{dpy" and all(map(_is_by_line, command.body))

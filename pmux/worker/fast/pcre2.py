@@ -28,6 +28,8 @@ _SIGNATURES = {
     "set_match_limit": "ipi",
     "jit_stack_create": "pnnp",
     "jit_stack_assign": "-ppp",
+    "get_ovector_pointer": "pp",
+    "jit_match": "ippnnipp",
     "substitute": "ippnnipppnpp",
 }
 
@@ -46,6 +48,12 @@ class _Library:
         self.calls["set_newline"](self.settings, _NEWLINE_LF)
         self.idle: list[_Workspace] = []  # stages run in several threads, and a call lets the others go on
 
+    def workspace(self) -> _Workspace:
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return _Workspace(self)
+
     def version(self) -> tuple[int, ...]:
         text = self.ctypes.create_string_buffer(64)
         self.calls["config"](_CONFIG_VERSION, text)
@@ -56,6 +64,7 @@ class _Workspace:
     def __init__(self, library: _Library) -> None:
         calls = library.calls
         self.groups = calls["match_data_create"](_MOST_GROUPS + 1, None)
+        self.start = library.ctypes.c_size_t.from_address(calls["get_ovector_pointer"](self.groups))
         self.limits = calls["match_context_create"](None)
         calls["set_match_limit"](self.limits, _MATCH_LIMIT)
         calls["jit_stack_assign"](self.limits, None, calls["jit_stack_create"](32 << 10, _LARGEST_STACK, None))
@@ -72,6 +81,15 @@ class Pattern:
     def __del__(self) -> None:
         self._library.calls["code_free"](self._code)
 
+    def find(self, text: bytes, start: int) -> int:
+        """Where the next match starts; -1 if there is none, and less past a limit. `(*UTF)` needs valid text."""
+        library = self._library
+        space = library.workspace()
+        status: int = library.calls["jit_match"](self._code, text, len(text), start, 0, space.groups, space.limits)
+        found: int = space.start.value
+        library.idle.append(space)
+        return status if status < 0 else found
+
     def substitute(self, text: bytes, template: bytes) -> bytes | None:
         """`text` with every match replaced. None past a limit, or if `(*UTF)` meets other text."""
         return self._run(text, template, 0)
@@ -83,10 +101,7 @@ class Pattern:
     def _run(self, text: bytes, template: bytes, options: int) -> bytes | None:
         library, ctypes = self._library, self._library.ctypes
         options |= _GLOBAL | _UNSET_EMPTY | _OVERFLOW_LENGTH
-        try:
-            space = library.idle.pop()
-        except IndexError:
-            space = _Workspace(library)
+        space = library.workspace()
         try:
             wanted = len(text) + len(text) // 8 + 64
             while wanted <= _LARGEST_OUTPUT:
@@ -129,6 +144,10 @@ def compiled(pattern: bytes) -> Pattern | None:
         return None
     found = Pattern(library, code)
     return None if calls["jit_compile"](code, _JIT_COMPLETE) else found
+
+
+def escaped(literal: bytes, ignore_case: bool = False) -> bytes:
+    return b"(?i)" * ignore_case + b"".join(b"\\x%02x" % byte for byte in literal)
 
 
 def available() -> bool:

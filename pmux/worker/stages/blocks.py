@@ -53,13 +53,16 @@ def is_utf8(block: Chunk) -> bool:
         return False
 
 
-def filter_blocks(builtin: BlockFilter, command: Command, surroundings: Surroundings, stream: Stream) -> Stream:
-    """Run a command that treats each line alone and ends every line that it prints."""
+def filter_blocks(
+    builtin: BlockFilter, command: Command, surroundings: Surroundings, stream: Stream, ends_lines: bool = True
+) -> Stream:
+    """Run a command that treats each line alone. Unless it `ends_lines`, an unfinished one is the real program's."""
     declined: list[bytes] = []
     size = extra = 0  # `extra` grows while blocks are declined, so that a process is started for more text each time
     try:
-        for block in blocks(stream, bounded=True):
-            if not declined and (output := builtin(block)) is not None:
+        for block in blocks(stream, bounded=True) if ends_lines else whole_lines(gathered(stream), bounded=True):
+            is_ended = not isinstance(block, bytes) or block.endswith(b"\n")
+            if is_ended and not declined and (output := builtin(block)) is not None:
                 extra = 0
                 yield from filter(None, [output])
                 continue

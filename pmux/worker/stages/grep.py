@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
-from ..fast import pcre2
+from ..fast import libraries, pcre2
 from ..wire.steps import Command, Grep, NonEmpty, Regex
 from . import Stage, sizes
 from .blocks import filter_blocks, is_ascii, is_utf8, join_lines, split_lines
+from .deferred import NonEmptyLines, PassingLines
 from .literals import Finder
-from .patterns import matches, matching_lines, without_empty_lines
+from .patterns import assertion, matches, matching_lines, selected_share, without_empty_lines
 from .stream import Chunk, Surroundings
 
 _RARE = 800  # bytes between matching lines, at which a Python loop over them costs what numpy does
@@ -20,10 +21,12 @@ def grep_stage(step: Grep, command: Command, surroundings: Surroundings) -> Stag
         return None
     if step.regex:
         select = partial(_grep_regex, step, step.regex)
-        return partial(filter_blocks, select, command, surroundings) if pcre2.available() else None
+        return (
+            partial(filter_blocks, select, command, surroundings) if sizes.use_pcre2(surroundings.input_bytes) else None
+        )
     if not step.literal or not is_utf8(step.literal):  # part of a character matches in some locales only
         return None
-    finder = Finder([step.literal], step.ignore_case, surroundings.input_bytes)
+    finder = Finder(step.literal, step.ignore_case, surroundings.input_bytes)
     return partial(filter_blocks, partial(_grep_literal, step, finder, surroundings.input_bytes), command, surroundings)
 
 
@@ -42,26 +45,38 @@ def drop_empty_lines(block: Chunk, input_bytes: int) -> Chunk:
         from ..fast.lines import Lines
 
         return Lines.of(block).non_empty()
-    return without_empty_lines(bytes(block))
+    text = block.buffer if isinstance(block, NonEmptyLines) else bytes(block)
+    return NonEmptyLines(text, without_empty_lines) if text.lstrip(b"\n") else b""
 
 
 def _grep_literal(step: Grep, finder: Finder, input_bytes: int, block: Chunk) -> Chunk | None:
     if step.ignore_case and not is_ascii(block) and finder.may_misfold(bytes(block)):
         return None
-    literal, invert = step.literal, step.invert
+    if step.only_matching and not step.ignore_case:
+        return (step.literal + b"\n") * bytes(block).count(step.literal)
+    regex = Regex(pcre2.escaped(step.literal, step.ignore_case))
     if step.only_matching:
-        text = bytes(block)
-        return join_lines(list(finder.matches(text))) if step.ignore_case else (literal + b"\n") * text.count(literal)
-    if isinstance(block, bytes) and (rare := finder.lines(block, invert, _RARE)) is not None:
+        return matches(regex, bytes(block))
+    # Where StringZilla is missing, PCRE2 is the one with vector instructions.
+    is_bare = not libraries.is_loaded("stringzilla") and sizes.use_pcre2(input_bytes)
+    if isinstance(block, bytes) and not is_bare and (rare := finder.lines(block, step.invert, _RARE)) is not None:
         return rare
-    if sizes.use_numpy(input_bytes, sizes.NUMPY_FOR_FIELDS):
+    if not is_bare and sizes.use_numpy(input_bytes, sizes.NUMPY_FOR_FIELDS):
         from ..fast.literals import select_lines
 
-        return select_lines(block, literal, finder.searched, invert)
-    text = bytes(block)
+        return select_lines(block, step.literal, finder.searched, step.invert)
+    text, pick = bytes(block), partial(_literal_lines, step, regex, finder)
+    if text and selected_share(regex, text, step.invert) > 0.7:
+        return PassingLines(text, pick, assertion(regex, step.invert))
+    return pick(text)
+
+
+def _literal_lines(step: Grep, regex: Regex, finder: Finder, text: bytes) -> bytes:
+    if (found := matching_lines(regex, text, step.invert)) is not None:
+        return found
     lines = split_lines(text)
     searched = split_lines(finder.searched(text)) if step.ignore_case else lines
-    return join_lines([line for line, seen in zip(lines, searched) if (seen.find(literal) < 0) == invert])
+    return join_lines([line for line, seen in zip(lines, searched) if (seen.find(step.literal) < 0) == step.invert])
 
 
 def _grep_regex(step: Grep, regex: Regex, block: Chunk) -> bytes | None:

@@ -1,8 +1,10 @@
-"""Finding the lines that hold some literals, by jumping from match to match."""
+"""Finding the lines that hold a literal or a rare pattern, by jumping from match to match."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
+from typing import Callable
 
 from . import sizes
 
@@ -18,10 +20,10 @@ def has_lookalikes(text: bytes, letters: bytes) -> bool:
 
 
 class Finder:
-    """For blocks of whole lines. With `ignore_case`, the literals are in lower case."""
+    """For blocks of whole lines. With `ignore_case`, the literal is in lower case."""
 
-    def __init__(self, literals: Sequence[bytes], ignore_case: bool, input_bytes: int) -> None:
-        self._literals = literals
+    def __init__(self, literal: bytes, ignore_case: bool, input_bytes: int) -> None:
+        self._literal = literal
         self._ignore_case = ignore_case
         self._find, self._translate = sizes.string_methods(input_bytes)
 
@@ -29,30 +31,32 @@ class Finder:
         return self._translate(text, _LOWER) if self._ignore_case else text
 
     def may_misfold(self, text: bytes) -> bool:
-        """Whether ignoring the case of the literals involves more than ASCII."""
-        return self._ignore_case and not text.isascii() and has_lookalikes(text, b"".join(self._literals))
-
-    def matches(self, text: bytes) -> Iterator[bytes]:
-        (literal,), searched = self._literals, self.searched(text)
-        end = 0
-        while (at := self._find(searched, literal, end)) >= 0:
-            end = at + len(literal)
-            yield text[at:end]
+        """Whether ignoring the case of the literal involves more than ASCII."""
+        return self._ignore_case and not text.isascii() and has_lookalikes(text, self._literal)
 
     def lines(self, text: bytes, invert: bool, gap: int) -> bytes | None:
-        """Those with a literal (or, inverted, with none); None as soon as they come more often than every `gap`."""
-        searched, find = self.searched(text), self._find
-        spans = []
-        for literal in self._literals:
-            end, earliest = 0, -_LEEWAY * gap
-            while (at := find(searched, literal, end)) >= 0:
-                earliest += gap
-                if at < earliest:
-                    return None
-                end = text.find(b"\n", at) + 1
-                spans.append((text.rfind(b"\n", 0, at) + 1, end))
-        if len(self._literals) > 1:
-            spans = sorted(set(spans))
-        if invert:
-            spans = list(zip([0, *(end for _, end in spans)], [*(start for start, _ in spans), len(text)]))
-        return b"".join([text[start:end] for start, end in spans])
+        return rare_lines(text, [partial(self._find, self.searched(text), self._literal)], invert, gap)
+
+
+def rare_lines(text: bytes, finders: Sequence[Callable[[int], int]], invert: bool, gap: int) -> bytes | None:
+    """Those with a match (or, inverted, with none); None as soon as they come more often than every `gap`.
+
+    A finder gives the place of its next match, or -1, or less if it cannot tell.
+    """
+    spans = []
+    gap *= len(finders)
+    for find in finders:
+        end, earliest = 0, -_LEEWAY * gap
+        while 0 <= (at := find(end)) < len(text):
+            earliest += gap
+            if at < earliest:
+                return None
+            end = text.find(b"\n", at) + 1
+            spans.append((text.rfind(b"\n", 0, at) + 1, end))
+        if at < -1:
+            return None
+    if len(finders) > 1:
+        spans = sorted(set(spans))
+    if invert:
+        spans = list(zip([0, *(end for _, end in spans)], [*(start for start, _ in spans), len(text)]))
+    return b"".join([text[start:end] for start, end in spans])

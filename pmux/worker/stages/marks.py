@@ -18,7 +18,7 @@ def marks_stage(step: Marks, command: Command, surroundings: Surroundings) -> St
     is_small = surroundings.input_bytes < sizes.STRINGZILLA
     if not plain or is_small or grep.invert or (grep.ignore_case and not grep.regex) or not pcre2.available():
         return plain
-    regex = grep.regex or Regex(b"".join(b"\\x%02x" % byte for byte in grep.literal))
+    regex = grep.regex or Regex(pcre2.escaped(grep.literal))
     return partial(filter_blocks, partial(_marks, regex), command, surroundings)
 
 

@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ..wire.steps import MergeCounts
-from .blocks import join_lines, split_lines
+from .blocks import join_lines
 from .count_records import Record
+from .deferred import NonEmptyLines
 from .keys import deal
 from .stream import BLOCK_SIZE, Chunk, Parts, Stream
 
+_CACHED = 32 << 10  # bytes of text whose lines, as objects, stay in the processor's cache
 BATCH = 1 << 16  # keys handled at a time
 ENTRY_SIZE = 130  # what a dictionary spends on an entry, beyond the key's text
 
@@ -34,8 +36,19 @@ class Tally:
 
     def add_lines(self, block: Chunk) -> None:
         known = len(self._counts)
-        self._counts.update(lines := split_lines(block))
-        self.lines += len(lines)
+        counts, drops_empty = self._counts, isinstance(block, NonEmptyLines)
+        text, empty = block.buffer if isinstance(block, NonEmptyLines) else bytes(block), counts[b""]
+        start = 0
+        while start < len(text):
+            end = text.index(b"\n", min(start + _CACHED, len(text) - 1))
+            counts.update(lines := text[start:end].split(b"\n"))
+            self.lines += len(lines)
+            start = end + 1
+        if drops_empty:
+            self.lines -= counts[b""] - empty
+            counts[b""] = empty
+            if not empty:
+                del counts[b""]
         self._measure_since(known)
 
     def add_record(self, record: Record) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 
 from ..wire.steps import Command, Translate
 from . import Stage, sizes
+from .deferred import NonEmptyLines
 from .grep import drop_empty_lines
 from .stream import Chunk, Stream, Surroundings, gathered, whole_lines
 
@@ -23,6 +24,8 @@ def _translate(step: Translate, input_bytes: int, chunk: Chunk) -> Chunk:
     if step.delete:
         return bytes(chunk).translate(step.table, step.delete)
     _, translate = sizes.string_methods(input_bytes)
+    if isinstance(chunk, NonEmptyLines) and step.table.count(b"\n") == 1:
+        return drop_empty_lines(translate(chunk.buffer, step.table), input_bytes)
     if not isinstance(chunk, bytes) and step.table.count(b"\n") == 1 and sizes.use_numpy(input_bytes, 0):
         from ..fast.lines import Lines
 
