@@ -41,7 +41,7 @@ def shape(found: Plan) -> str:
         ({"reducer": "wc -l", "num_r": 3}, "EndLine Partition / CountLines"),
         ({"mapper": "zcat | grep a", "reducer": "wc -l"}, "grep EndLine CountLines / AddNumbers"),
         ({"reducer": "grep -c a"}, "EndLine grep CountLines / AddNumbers"),
-        ({"reducer": "grep -cP a"}, "EndLine grep / AddNumbers"),
+        ({"reducer": "grep -cP '(?s)a'"}, "EndLine grep / AddNumbers"),
         ({"reducer": "grep -Hc a"}, "EndLine / grep"),
         ({"reducer": "sort -k2n"}, "EndLine sort / MergeRuns"),
         ({"reducer": "sort -n | tail -3"}, "EndLine Shortlist sort tail / Shortlist sort tail"),
