@@ -7,7 +7,8 @@ from pmux.plan.rewrite import Rewrite, command_of
 from pmux.plan.sorts import count_lines_alike, count_to_sort, shortlisted, sort_each_piece
 from pmux.plan.stages import Stage, added, needs_locale, system_command
 from pmux.plan.traits import KNOWN_FILTER
-from pmux.worker.wire.steps import AddFigures, AddNumbers, CheckSum, CountKeys, FindRuns, Measure, MendRuns
+from pmux.plan.words import join
+from pmux.worker.wire.steps import AddFigures, AddNumbers, CheckSum, CountKeys, FindRuns, Measure, MendRuns, Tag
 
 
 def find_fold(stages: Sequence[Stage], parts: int, separator: bytes, facts: Facts, *, may_stop: bool) -> Rewrite | None:
@@ -46,6 +47,17 @@ def find_fold(stages: Sequence[Stage], parts: int, separator: bytes, facts: Fact
         check = added("check", "makes sure that the whole sum is exact", CheckSum(*traits.sums))
         return Rewrite("sums", [each], [check, *stages], (*check.steps, *each.steps))
     return None
+
+
+def wc_of_file(wc: Stage) -> list[Stage]:
+    """A `wc` that is given a plain file's name, as a stage for each piece and one for the totals."""
+    shown, typed = wc.traits.figures, command_of(wc)
+    figures = "".join(letter for letter in "lwmcL" if letter in shown + "c")  # the size decides the columns' width
+    argv = (typed.argv[0], f"-{figures}")
+    measuring = Measure(typed._replace(argv=argv, script=join(argv)), figures)
+    traits = KNOWN_FILTER._replace(by_line=True, summarises=True)
+    total = Stage(wc.text, (AddFigures(figures, shown),), KNOWN_FILTER, "puts the pieces' figures together")
+    return [Stage(wc.text, (measuring, Tag()), traits, "counts in each piece"), total]
 
 
 def fold_in_place(stages: Sequence[Stage]) -> list[Stage]:

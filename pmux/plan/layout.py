@@ -1,11 +1,12 @@
 """A job's stages, and the rewrites that move work from the end of a job to its start."""
 
-from pmux.plan.folds import find_fold, fold_in_place
+from pmux.plan.folds import find_fold, fold_in_place, wc_of_file
 from pmux.plan.intake import TAG, USER_TAG, Mapper
 from pmux.plan.lines import ANY_HEADER, carries_newline, split_by_line, tentatively_by_line
 from pmux.plan.model import Facts, Fold, Form, Request
-from pmux.plan.rewrite import Rewrite, ignores_order
+from pmux.plan.rewrite import Rewrite, command_of, ignores_order
 from pmux.plan.shuffle import END_LINE, partition, sort_by_key
+from pmux.plan.sorts import with_room
 from pmux.plan.stages import Stage, added, needs_locale, steps_of, system_command
 from pmux.worker.wire.steps import Command, Measure, Step
 
@@ -45,6 +46,9 @@ class Layout:
         request = self.request
         may_cut = not (request.whole_outputs or self.combiner)
         carry = may_cut and not request.split
+        if carry and self._reads_words_of_one_file(facts):
+            self.intake = self.intake._replace(naming="none", direct=False)
+            self.mapper[:1] = wc_of_file(self.mapper[0])
         # A later file's first piece may prove too short when it is too late to start again.
         header = self._longest_header(facts, facts.single_input) if carry else 0
         leading, rest = split_by_line(self.mapper, carry, header)
@@ -56,10 +60,19 @@ class Layout:
         if self.reducer is not None:
             self._shorten_reducer(self.reducer, facts)
 
+    def _reads_words_of_one_file(self, facts: Facts) -> bool:
+        """Lines and bytes alone are no quicker to count in pieces."""
+        if not (facts.single_input and facts.hosts_have_locale and self.intake.prints_name):
+            return False
+        wc = self.mapper[0]
+        return bool(set(wc.traits.figures) - set("lc") and command_of(wc).argv) and self._may_replan(facts)
+
+    def _may_replan(self, facts: Facts) -> bool:
+        return facts.may_replan and self._may_restart(facts) and all(stage.pure for stage in self.reducer or ())
+
     def _longest_header(self, facts: Facts, nothing_printed: bool) -> int:
         """A follower's first piece need not open the file."""
-        may_restart = self._may_restart(facts) and all(stage.pure for stage in self.reducer or ())
-        return 0 if not facts.may_replan else ANY_HEADER if may_restart and nothing_printed else 1
+        return ANY_HEADER if nothing_printed and self._may_replan(facts) else int(facts.may_replan)
 
     def _move_to_reducer(self, leading: list[Stage], rest: list[Stage], facts: Facts) -> list[Stage]:
         """With one file, the end of the mapper can be the start of the reducer. Returns what is left."""
@@ -103,7 +116,8 @@ class Layout:
             dropped = stage._replace(steps=(), note="dropped: it changes nothing")
             self.moved.append(dropped if stage.traits.role == "cat" else stage)
         rest = reducer[len(self.moved) :]
-        self.one_stream = carries_newline(self.moved)
+        rest = list(map(with_room, rest)) if self.parts == 1 else rest
+        self.one_stream = carries_newline(self.moved) and not facts.single_input
         if not self.sorts_keys:
             self.rewrite = self._find_fold(rest, facts)
             # An unfinished last line would run into whichever piece came after it.

@@ -18,7 +18,15 @@ from pmux.worker.wire.steps import (
 )
 
 _LONGEST_SHORTLIST = 10_000
+_ROOM = ("-S", "100M")
 _AS_RECORDS = MergeCounts(as_records=CountKeys())
+
+
+def with_room(stage: Stage) -> Stage:
+    """Reading a pipe, sort takes so little memory that it uses one thread, and soon writes to disk."""
+    if not stage.traits.may_take_room or not (sort := command_of(stage)).argv:
+        return stage
+    return stage._replace(steps=(sort._replace(argv=(sort.argv[0], *_ROOM, *sort.argv[1:])),))
 
 
 def count_lines_alike(stages: Sequence[Stage], counter: CountKeys) -> Rewrite | None:
@@ -50,7 +58,8 @@ def count_lines_alike(stages: Sequence[Stage], counter: CountKeys) -> Rewrite | 
     elif counter.gives_up and (untied := _untied(rest)):
         rest = untied
     elif order.after_count or not uniq.counted:
-        command = sort_like(sort, *order.after_count) if uniq.counted else sort.steps[0]
+        room = _ROOM if sort.traits.may_take_room and counter.gives_up else ()
+        command = sort_like(sort, *room, *order.after_count) if uniq.counted else sort.steps[0]
         merge.append(added("sort", "puts the distinct lines in order", command))
     elif uniq.repeated is None:
         sorting = SortCounts(command_of(sort), command_of(stages[1]))

@@ -70,9 +70,10 @@ class Traits(NamedTuple):
     stops: bool = False  # it may end before its input does
     limit: int = 0  # the lines that a head or a tail keeps
     order: SortOrder | None = None
+    may_take_room: bool = False  # a sort that has not been told how much memory to use
     stable: StableOrder | None = None
     uniq: Uniq | None = None
-    figures: str = ""  # a wc's, as in `Measure`
+    figures: str = ""  # those that a wc is known to print, as in `Measure`
     skips: int = 0  # it drops this many first lines, and prints the rest
     skip_ends_line: bool = False  # ... ending the last
     sums: SumField | None = None
@@ -95,6 +96,7 @@ class Traits(NamedTuple):
             decompresses=self.decompresses,
             stops=self.stops,
             in_place=self.in_place,
+            figures=self.figures,
             locales=self.locales,
             alike_on=self.alike_on,
             why=why,

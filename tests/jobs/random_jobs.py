@@ -51,7 +51,7 @@ ENDINGS = r"""
     sort -rn | head -3 ¦ sort -n | head -2 ¦ sort -k2 -nr | head -2 ¦ sort -t, -k2n | tail -3
     sort -t, -k1,1nr | head -1
 """
-NAMING = "grep -H a ¦ grep -Hc 1 ¦ grep -Ho b ¦ grep -l GET ¦ grep -h a ¦ awk '{print FILENAME, $1}'"
+NAMING = "grep -H a ¦ grep -Hc 1 ¦ grep -Ho b ¦ grep -l GET ¦ grep -h a ¦ awk '{print FILENAME, $1}' ¦ wc ¦ wc -w"
 
 WORDS = [b"a", b"a", b"b", b"ab", b"A", b"GET", b"get", b"a.b", b"1", b"1", b"10", b"-3", b"007", b"", b"x" * 70]
 NUMBER_LIKE = [b"2.5", b"1e1", b"10.0", b"+1", b"0x1", b"1k", b"1.2.3", b"9007199254740993"]
@@ -108,7 +108,7 @@ def random_job(rng):
         script = f'for f; do {end_line} "$f"; done | {" | ".join(as_text_greps(stages))}'
         stored = {name: gzip.compress(text) if rng.random() < 0.2 else text for name, text in texts.items()}
         return RandomJob(["--pipe", " | ".join(stages)], script, texts, stored)
-    mapper = [rng.choice(menu(NAMING))] * (rng.random() < 0.1) + random_stages(rng, 0.25)
+    mapper = [rng.choice(menu(NAMING))] * (rng.random() < 0.15) + random_stages(rng, 0.25)
     options = ["--mapper", " | ".join(mapper)]
     first, *rest = as_text_greps(mapper)
     each = " | ".join([f"{first} {'' if first.startswith('tr ') else '$f'} <$f", *rest])

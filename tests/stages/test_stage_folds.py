@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from stage_harness import JOB_SIZES, Task, real, texts
+from stage_harness import JOB_SIZES, LARGE_JOB, Task, real, texts
 
 from pmux.plan.model import Facts, Request
 from pmux.plan.planner import plan_job
@@ -63,6 +63,16 @@ def test_what_would_show_the_order_is_refused(tmp_path):
         folded("sort -u | cut -b1 | sort", "é\nж\n".encode(), "en_US.UTF-8", 0, tmp_path)
     with pytest.raises(Inexact):
         Task().run(b"a\n", SkipLines(2, on_pieces=True))
+
+
+@pytest.mark.parametrize("cut", ["cat", "cut -b2-", "cut -b-3", "cut -d' ' -f2"])
+def test_broken_characters_are_left_uncounted(cut, tmp_path):
+    pipe, rng = f"{cut} | sort | uniq -c", random.Random(cut)
+    for odd in ([], [b"\xc3", b"\xa9"], ["🙂".encode(), "🙃".encode()]):
+        pieces = [b"a", b" ", b"\n", "é".encode(), "ж".encode(), *odd]
+        for _ in range(6):
+            data = b"".join(rng.choices(pieces, k=60)) + b"\n"
+            assert folded(pipe, data, "en_US.UTF-8", LARGE_JOB, tmp_path) == real(pipe, data, "en_US.UTF-8"), data
 
 
 NUMBERS = ["", "-", "-7", "007", "1,200", "1.200", "99.9", "5,5", "12k", ".5", "+900", " 31", "1\u202f000", "9" * 25]

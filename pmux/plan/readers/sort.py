@@ -42,7 +42,7 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
     )
     # Some systems' sort reads characters, not bytes, for these.
     ascii_alike = not letters & set("bdfiM") and "." not in "".join(keys) and "".join(args).isascii()
-    traits = traits._replace(bytewise=charset == "bytes" or ascii_alike)
+    traits = traits._replace(bytewise=charset == "bytes" or ascii_alike, may_take_room="S" not in arguments.keys)
     # -g (of NaNs) and older versions of -V do not give every set of lines one order.
     if letters & set("gV"):
         return traits

@@ -60,18 +60,23 @@ def _figure(letter: str, block: bytes, surroundings: Surroundings) -> int:
 
 def add_figures(step: AddFigures, _surroundings: Surroundings, stream: Stream) -> Stream:
     totals = [0] * len(step.figures)
+    name = b""
     for line in (line for block in blocks(stream) for line in split_lines(block)):
-        words = line.split()
+        name, _, numbers = line.rpartition(b":")
+        words = numbers.split()
         if len(words) != len(totals) or not all(map(bytes.isdigit, words)):
             raise TaskError(f"expected wc's figures from a mapper, but got {line[:40]!r}")
         totals = _added(step.figures, totals, list(map(int, words)))
-    yield _printed(totals)
+    if not step.shown:
+        yield _printed(totals)
+        return
+    by_letter = dict(zip(step.figures, totals))
+    yield _printed([by_letter[letter] for letter in step.shown], len(str(by_letter["c"])), b" %s\n" % name)
 
 
 def _added(figures: str, totals: list[int], more: list[int]) -> list[int]:
     return [max(a, b) if letter == "L" else a + b for letter, a, b in zip(figures, totals, more)]
 
 
-def _printed(totals: list[int]) -> bytes:
-    """As `wc` prints them for a pipe."""
-    return b" ".join(b"%*d" % (7 if len(totals) > 1 else 1, total) for total in totals) + b"\n"
+def _printed(totals: list[int], width: int = 7, end: bytes = b"\n") -> bytes:
+    return b" ".join(b"%*d" % (width if len(totals) > 1 else 1, total) for total in totals) + end

@@ -91,8 +91,14 @@ def _count(step: CountKeys, surroundings: Surroundings, stream: Stream) -> Itera
 
 def split_off_doubtful(block: Chunk, ascii_only: bool) -> tuple[Chunk, bytes]:
     # A selection is copied only if the text around it leaves a doubt.
-    if is_sure(getattr(block, "buffer", None) or bytes(block)):
+    around = getattr(block, "buffer", None) or bytes(block)
+    if is_sure(around):
         return block, b""
+    if libraries.is_loaded("numpy") and b"\1" not in around:
+        from ..fast.characters import beyond_ascii
+
+        if (others := beyond_ascii(block)) and not split_doubtful(others + b"\n", ascii_only)[1]:
+            return block, b""
     return split_doubtful(bytes(block), ascii_only)
 
 

@@ -128,6 +128,10 @@ class _Mapping:
             raise TaskError("it is not in gzip format")
         if self._opens_the_stream(span) and opened.codec and not next(opened.text(0, span.end), b""):
             raise Inexact("the first file holds no text")
+        if self._program.intake.prints_name and self._program.intake.naming == "none":  # pmux is to print it
+            is_plain = opened.is_measured and not (opened.codec or span.input.spooled or span.input.name == "-")
+            if not (is_plain and span.input.name.isprintable()):
+                raise Inexact("wc would print this file's name in another way")
         if opened.on_brick:
             self._context.brick_bytes += span.end - span.start
         if not _is_whole(span):

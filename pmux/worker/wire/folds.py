@@ -103,6 +103,7 @@ class AddFigures(NamedTuple):
     """Print the totals of `Measure`'s lines, as `wc` does for a pipe."""
 
     figures: str
+    shown: str = ""  # if set, the lines are tagged, and it prints these figures as `wc` does for that file
 
 
 @runs_in("stages.headers", "skip_lines")
