@@ -50,6 +50,10 @@ class Console(Reporter):
         self._clear_bar()
         super().command_stderr(lines)
 
+    def notice(self, text: str) -> None:
+        if os.isatty(2):
+            self.warning(text)
+
     def _clear_bar(self) -> None:
         if self._bar is not None and not self._mid_line:
             self._bar.clear()

@@ -15,6 +15,7 @@ from pmux.dispatcher.instructions import Fail, Policy, Skip
 from pmux.engine.cutter import RecordEnds, cut, piece_size
 from pmux.engine.direct import fed_directly
 from pmux.engine.messages import failure_line, failure_text, redacted, rerun_command, shown
+from pmux.engine.notices import Notices
 from pmux.engine.options import Options
 from pmux.engine.recorder import Recorder
 from pmux.engine.reruns import reruns
@@ -50,6 +51,9 @@ class Reporter:
     def skipped(self, text: str) -> None:
         self.warning(f"skipped {text}")
 
+    def notice(self, text: str) -> None:
+        """Advice, for someone who is watching."""
+
     def planned(self, plan: Plan) -> None:
         pass
 
@@ -77,6 +81,7 @@ class Job:
         self._driver: Driver | None = None
         self._interruption: BaseException | None = None
         self._recorder = Recorder(self.session, self.stats, title)
+        self._notices = Notices(self.session, self.stats)
         self.logs_tasks = True  # a job that runs for ever turns this off, and then only failed tasks are logged
         for host in self.options.hosts:
             self.session.connect(host)
@@ -278,7 +283,7 @@ class Job:
                 if isinstance(event, ev.Result):
                     yield event
                 else:
-                    self._note(event)
+                    self._note(event, plan)
         if direct:
             self.stats.done_bytes, self.stats.done_pieces = self.stats.bytes, self.stats.pieces
 
@@ -289,13 +294,16 @@ class Job:
         ordered = policy.ordered or plan.program.reducer is not None
         return policy._replace(room=0 if is_held else TASK_ROOM, ordered=ordered)
 
-    def _note(self, event: ev.Event) -> None:
+    def _note(self, event: ev.Event, plan: Plan) -> None:
         if isinstance(event, ev.TaskRecord):
             self.matched |= event.finished.matched
             size = self.stats.add(event)
             if self.logs_tasks or event.status != "ok":
                 self._recorder.task(event, size, self._rerun_of(event))
             self._reporter.task_ended(event)
+            if event.host != LOCAL and event.status == "ok" and self.session.backend.places_tasks:
+                for text in self._notices.after(event, size, plan):
+                    self._reporter.notice(text)
         elif isinstance(event, ev.CommandStderr):
             self._reporter.command_stderr(event.lines)
         elif isinstance(event, ev.HostDropped):

@@ -69,17 +69,19 @@ class _Searcher:
         return text.replace(b"%", b"%%") if self._printing.numbered else text
 
     def _finding(self, text: bytes, selected: bytes) -> Finding:
-        starts = self._starts(text, split_lines(selected))
+        if self._has_context:
+            text = self._escaped(text)
+        escaped = self._escaped(selected)
+        starts = self._starts(text, split_lines(escaped if self._has_context else selected))
         counts: Iterator[int] = map(self._count, repeat(text), repeat(b"\n"), [0, *starts], [*starts, len(text)])
         *matches, lines = accumulate(counts)
         ends = (matches[0], matches[-1]) if matches else (0, 0)
         if not self._has_context:
-            body = (b"\n" + self._escaped(selected))[:-1].replace(b"\n", self._match)
+            body = (b"\n" + escaped)[:-1].replace(b"\n", self._match)
             return Finding(lines, _ended(body), matches, *ends, [], [])
         body, shown = self._with_context(text, starts, matches, lines) if matches else (b"", [])
-        head = text.split(b"\n", self._printing.after)[:-1] if self._printing.after else []
-        tail = text.rsplit(b"\n", self._printing.before + 1)[-self._printing.before - 1 : -1]
-        head, tail = ([_ended(self._context + self._escaped(line)) for line in edge] for edge in (head, tail))
+        head, tail = _first_lines(text, self._printing.after), _last_lines(text, self._printing.before)
+        head, tail = ([_ended(self._context + line) for line in edge] for edge in (head, tail))
         return Finding(
             lines, _ended(body), shown if self._printing.numbered else shown[:1] + shown[-1:], *ends, head, tail
         )
@@ -93,16 +95,11 @@ class _Searcher:
     def _with_context(self, text: bytes, starts: list[int], matches: list[int], lines: int) -> tuple[bytes, list[int]]:
         before, after = self._printing.before, self._printing.after
         match, context, separator = self._match, self._context, self._separator
-        needs_escapes = self._printing.numbered and b"%" in text
         text = b"\n" + text  # so that each of `starts` is at the newline before its line
         find, rfind = text.find, text.rfind
         parts: list[bytes] = []
         shown: list[int] = []
-
-        def add(start: int, end: int, prefix: bytes) -> None:
-            part = text[start:end]
-            parts.append((part.replace(b"%", b"%%") if needs_escapes else part).replace(b"\n", prefix))
-
+        add = parts.append
         end = done = 0
         for start, number, following in zip(starts, matches, [*matches[1:], lines]):
             if number - done > before:
@@ -110,18 +107,32 @@ class _Searcher:
                 for _ in range(before):
                     end = rfind(b"\n", 0, end)
                 if parts:
-                    parts.append(separator)
+                    add(separator)
             if end < start:
-                add(end, start, context)
+                add(text[end:start].replace(b"\n", context))
             line_end = end = find(b"\n", start + 1)
-            add(start, end, match)
+            add(text[start:end].replace(b"\n", match))
             count = after if following - number > after else following - number - 1
             if count:
                 for _ in range(count):
                     end = find(b"\n", end + 1)
-                add(line_end, end, context)
+                add(text[line_end:end].replace(b"\n", context))
             shown += range(done, done := number + 1 + count)
         return b"".join(parts), shown
+
+
+def _first_lines(text: bytes, count: int) -> list[bytes]:
+    end = 0
+    for _ in range(count):
+        end = text.find(b"\n", end) + 1 or end
+    return split_lines(text[:end])
+
+
+def _last_lines(text: bytes, count: int) -> list[bytes]:
+    start = len(text)
+    for _ in range(count):
+        start = text.rfind(b"\n", 0, max(start - 1, 0)) + 1
+    return split_lines(text[start:])
 
 
 def _ended(lines: bytes) -> bytes:
