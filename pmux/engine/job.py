@@ -23,6 +23,7 @@ from pmux.engine.seams import Seams
 from pmux.engine.session import Session
 from pmux.engine.stats import Stats, host_name
 from pmux.errors import PmuxError, TaskFailed
+from pmux.plan.distinct import with_way_out
 from pmux.plan.model import Facts, Plan
 from pmux.plan.planner import plan_job
 from pmux.storage.search import Found
@@ -183,7 +184,7 @@ class Job:
         """The output for inputs as `find` gives them."""
         planner, between = planner or self.planner(), os.fsencode(self.options.between_files)
         inputs = self.locate(inputs, planner)
-        seams = Seams(self.session, inputs, planner, self.skipped)
+        seams = Seams(self.session, inputs, partial(self._plan_to_print, planner), self.skipped)
         has_printed = False
         with contextlib.closing(self.results(inputs, seams.plan, whole=False)) as results:
             for blocks in seams.files(results):
@@ -192,6 +193,11 @@ class Job:
                     has_printed = True
                     yield block
         self.matched |= seams.matched
+
+    def _plan_to_print(self, planner: Planner, facts: Facts) -> Plan:
+        """Its map outputs are not kept, and so may take any form."""
+        is_own = not (self.options.cache or self.session.backend.is_remote)
+        return with_way_out(planner(facts), planner, facts) if is_own else planner(facts)
 
     def results(
         self, inputs: list[Input], work: Plan | Planner, ends: RecordEnds | None = None, whole: bool = True

@@ -43,7 +43,7 @@ class Streams:
         self._fail = fail
         self._latest: dict[object, threading.Event] = {}  # by stream, the end of its latest reading
 
-    def _in_turn(self, input: Input) -> Generator[bytes, None, None]:
+    def _in_turn(self, input: Input, read: Callable[[Input], Iterator[bytes]]) -> Generator[bytes, None, None]:
         key: object = input.path
         with contextlib.suppress(OSError):
             key = (os.fstat(0) if input.name == "-" else os.stat(input.path))[1:3]
@@ -54,7 +54,7 @@ class Streams:
             try:
                 if earlier:
                     earlier.wait()
-                yield from _blocks(input)
+                yield from read(input)
             finally:
                 ended.set()
 
@@ -64,7 +64,7 @@ class Streams:
         """Read it now, so that other hosts can fetch it and a task can run again; past `most` bytes, relay it."""
         spool, number = Spool(self._scratch), next(self._pool.attempts)
         is_queued = any(not ended.is_set() for ended in self._latest.values())
-        blocks = self._in_turn(input)
+        blocks = self._in_turn(input, _blocks)
         try:
             source = spool.append(number, b"")
             while not is_queued and source.end < most:
@@ -84,9 +84,11 @@ class Streams:
         import fcntl
 
         path = f"{self._scratch}/stream-{next(self._pool.attempts)}"
-        blocks = self._in_turn(input)
+        fd = -1
+        blocks = self._in_turn(input, lambda input: _blocks(input, fd))
 
         def copy() -> None:
+            nonlocal fd
             with contextlib.suppress(FileNotFoundError, BrokenPipeError), contextlib.closing(blocks):
                 fd = os.open(path, os.O_WRONLY)
                 try:
@@ -138,9 +140,15 @@ class _Relay:
     host_ready = host_lost = advance = broke = _ignore
 
 
-def _blocks(input: Input) -> Iterator[bytes]:
+def _blocks(input: Input, pipe: int = -1) -> Iterator[bytes]:
+    """Without those that the kernel can move straight into `pipe`."""
     try:
         with open(os.dup(0) if input.name == "-" else input.path, "rb", buffering=0) as stream:
+            if pipe >= 0 and hasattr(os, "splice") and stat.S_ISFIFO(os.fstat(stream.fileno()).st_mode):
+                with contextlib.suppress(OSError):  # reading and writing will tell whose fault it is
+                    while os.splice(stream.fileno(), pipe, BLOCK_SIZE):
+                        pass
+                    return
             while (block := stream.read(BLOCK_SIZE)) != b"":
                 if block is None:  # whoever shares the descriptor has set it not to block
                     select.select([stream], [], [])

@@ -25,7 +25,7 @@ def with_seams(plan: Plan, facts: Facts) -> Seamed:
     """The same job on pieces, if it can be. A single input must then be cut."""
     program = plan.program
     mapper, reducer = program.mapper, program.reducer
-    if program.partitions > 1 or not plan.pure_mapper:
+    if program.partitions > 1 or program.if_distinct or not plan.pure_mapper:
         return Seamed(plan)
     if program.splittable:
         if not (reducer and (search := _deferring(reducer[0], "always"))):

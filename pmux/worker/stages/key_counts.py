@@ -54,7 +54,7 @@ def _hardly_repeat(tally: Tally) -> bool:
     return share > (0.5 if tally.size > MEMORY_BUDGET else 0.95 if tally.keys > TELLING_KEYS else 1)
 
 
-def _looks_distinct(block: Chunk) -> bool:
+def looks_distinct(block: Chunk) -> bool:
     """Of n lines drawn from d distinct ones, about n * n / 2d are repeats."""
     lines = bytes(block).split(b"\n", _SAMPLE)[:-1]
     return (len(lines) - len(set(lines)) + 1) * 2 * _MOST_SORTED_KEYS < len(lines) ** 2
@@ -72,7 +72,7 @@ def _dealt(step: CountKeys, records: Iterator[Parts]) -> Iterator[bytes | Parts]
 def _count(step: CountKeys, surroundings: Surroundings, stream: Stream) -> Iterator[Parts]:
     tally = _new_tally(surroundings)
     for number, block in enumerate(blocks(stream)):
-        if step.samples and not number and _looks_distinct(block):
+        if step.samples and not number and looks_distinct(block):
             raise Inexact("the lines hardly repeat", "keys repeat")
         tally = _grown(tally)
         if step.only:

@@ -31,7 +31,7 @@ def sort_counts(step: SortCounts, surroundings: Surroundings, stream: Stream) ->
                 yield record.keys
             elif size > key_counts.MEMORY_BUDGET:
                 are_distinct = False
-                yield from _repeated(record.lines(), list(record.numbers()), step.most)
+                yield from repeated(record.lines(), list(record.numbers()), step.most)
             else:
                 counts.update(zip(lines := record.lines(), record.numbers()))
                 size += len(record.keys) + ENTRY_SIZE * len(lines)
@@ -44,11 +44,11 @@ def sort_counts(step: SortCounts, surroundings: Surroundings, stream: Stream) ->
     if step.uniq and are_distinct:
         yield from (b"".join(map(b"%7d %s\n".__mod__, zip(times, lines))) for lines, times in counted if lines)
         return
-    whole = (chunk for lines, times in counted for chunk in _repeated(lines, times, step.most))
+    whole = (chunk for lines, times in counted for chunk in repeated(lines, times, step.most))
     yield from surroundings.run_real(step.uniq, whole) if step.uniq else whole
 
 
-def _repeated(lines: list[bytes], counts: list[int], most: int) -> Iterator[bytes]:
+def repeated(lines: list[bytes], counts: list[int], most: int) -> Iterator[bytes]:
     for at in range(0, len(lines), _BATCH):
         ended, times = list(map(add, lines[at : at + _BATCH], repeat(b"\n"))), counts[at : at + _BATCH]
         if most:

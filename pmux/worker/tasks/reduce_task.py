@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..files.inputs import save
 from ..process.context import SlotContext
-from ..stages.stream import BLOCK_SIZE, as_bytes
+from ..stages.stream import BLOCK_SIZE, Stream, Surroundings, as_bytes
 from ..wire.errors import InputBrokenOff
 from ..wire.fetcher import Fetcher
 from ..wire.protocol import Consumed, Feed, Finished, ReduceTask, Source
-from ..wire.steps import INPUT, Command, MergeRuns
+from ..wire.steps import INPUT, Command, CountOrPass, MergeRuns, Step
 from .chain import Names
 from .outputs import OutputWriter
 from .pipeline import Pipeline
@@ -33,9 +33,22 @@ def run_reduce(task: ReduceTask, context: SlotContext) -> Finished:
             merge = _taking_files(steps[0].command)
             steps = (merge, *steps[1:])
             names = names._replace(inputs=_run_files(outputs, merge, context))
-        with Pipeline(steps, context, task.job_bytes) as pipeline:
-            blocks = (block for output in outputs for block in output)
-            writer.write_segment(pipeline.run(blocks, names), [task.partition])
+
+        def reduce(steps: Sequence[Step], text: Stream) -> None:
+            with Pipeline(steps, context, task.job_bytes) as pipeline:
+                writer.write_segment(pipeline.run(text, names), [task.partition])
+
+        blocks = (block for output in outputs for block in output)
+        if task.program.if_distinct and isinstance(counting := task.program.mapper[-1], CountOrPass):
+            from ..stages.distinct import MostlyDistinct, all_counted
+
+            surroundings = Surroundings(task.job_bytes, context.work, False, lambda command, text: iter(()))
+            try:
+                reduce(steps, all_counted(counting.counter, surroundings, blocks))
+            except MostlyDistinct as distinct:
+                reduce(task.program.if_distinct, distinct.lines)
+        else:
+            reduce(steps, blocks)
         return writer.finish()
 
 

@@ -4,6 +4,7 @@
 from typing import Any, Literal, NamedTuple, Optional, Union
 
 from .commands import *
+from .distinct import *
 from .expressions import *
 from .filters import *
 from .folds import *
@@ -111,6 +112,7 @@ class RaiseReported(NamedTuple):
 
 Step = Union[
     Command,
+    CountOrPass,
     FoldStep,
     PrintFindings,
     RequireText,
@@ -162,3 +164,4 @@ class Program(NamedTuple):
     any_order: bool = False  # the reducer's result does not depend on the order of its input
     one_stream: bool = False  # `squeezes_newlines` carries over from file to file, not only within one
     trusted: frozenset[str] = frozenset()  # programs whose standard behaviour the plan relies on
+    if_distinct: tuple[Step, ...] = ()  # reduces the lines themselves, if `CountOrPass` has passed most of them on
