@@ -19,6 +19,7 @@ from pmux.worker.tasks.outputs import local_blocks
 from pmux.worker.wire import protocol
 from pmux.worker.wire.errors import explain
 from pmux.worker.wire.protocol import LOCAL, CacheSettings, Finished, Piece, Ready, Segment, Source
+from pmux.worker.wire.steps import Command, Search
 
 _QUIET_SECONDS = 0.1
 _LIKELY_UNCACHED = 2 << 20
@@ -187,7 +188,10 @@ class Driver:
 
     def _checksum(self, source: Source, so_far: int) -> int:
         """Known commands print the same again. Others are checked, where the loss of a host makes that worth it."""
-        if self._plan.pure_mapper and self._plan.pure_reducer:
+        builtins = (step.builtin for step in self._plan.program.mapper if isinstance(step, Command))
+        # A search's findings depend on where its blocks happened to end.
+        defers = any(isinstance(builtin, Search) and builtin.defers != "never" for builtin in builtins)
+        if self._plan.pure_mapper and self._plan.pure_reducer and not defers:
             return 0
         if self._hosts == {LOCAL}:
             return next(self._pool.attempts)  # it equals no other
