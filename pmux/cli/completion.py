@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import click
 
-from pmux.cli.command import Subcommand
 from pmux.cli.console import print_lines
+from pmux.cli.parser import Parser
 from pmux.cli.subcommands import SUBCOMMANDS, load_command
 from pmux.errors import UsageError
 
@@ -40,7 +40,7 @@ def print_script(request: str) -> int:
     return 0
 
 
-def _grammar(name: str, command: Subcommand) -> _Grammar:
+def _grammar(name: str, command: Parser) -> _Grammar:
     options = [
         _Option([*option.opts, *option.secondary_opts], option.help or "", _kind(option), _choices(option))
         for section in command.sections().values()

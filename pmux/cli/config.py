@@ -2,15 +2,16 @@
 
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import click
-
-from pmux.cli.command import Values
+from pmux.cli.command import Values, WrongArguments
 from pmux.cli.flags import job_flags
 from pmux.cli.values import statuses
 from pmux.engine.options import Options
 from pmux.errors import PmuxError, UsageError
+
+if TYPE_CHECKING:
+    import click
 
 # Keys as the Ruby pmux spells them, and the singular names of options that may be repeated.
 _ALIASES = {"storage_name": "storage", "brick": "bricks", "file": "ship_files", "ship_file": "ship_files"}
@@ -23,15 +24,21 @@ _REPLACES = {
 }
 
 
-def with_defaults(context: click.Context) -> Values:
+def config_file(given: Values) -> str | None:
+    path: str = given.get("config_file") or os.path.join(given.get("root_dir", Options().root_dir), "config.yml")
+    path = os.path.expanduser(path)
+    return path if "config_file" in given or os.path.exists(path) else None
+
+
+def with_defaults(context: "click.Context") -> Values:
+    import click
+
     given = {
         name: value
         for name, value in context.params.items()
         if context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
     }
-    path = given.get("config_file") or os.path.join(given.get("root_dir", Options().root_dir), "config.yml")
-    path = os.path.expanduser(path)
-    if "config_file" not in given and not os.path.exists(path):
+    if (path := config_file(given)) is None:
         return given
     parameters = {parameter.name: parameter for parameter in context.command.params}
     replaced = {name for option in given for name in _REPLACES.get(option, ())}
@@ -73,13 +80,17 @@ def _read(path: str) -> dict[str, Any]:
 
 def _opposite(value: Any) -> Any:
     """Anything but a truth value stays, to be refused like any other."""
+    import click
+
     try:
         return str(not click.BOOL.convert(value, None, None)) if isinstance(value, str) else value
     except click.BadParameter:
         return value
 
 
-def _converted(parameter: click.Parameter, value: Any, context: click.Context, path: str) -> Any:
+def _converted(parameter: "click.Parameter", value: Any, context: "click.Context", path: str) -> Any:
+    import click
+
     if parameter.name == "env" and isinstance(value, dict):
         value = [f"{name}={text}" if isinstance(text, str) else text for name, text in value.items()]
     items = value if parameter.multiple and isinstance(value, list) else [value]
@@ -103,7 +114,7 @@ def input_names(values: Values) -> list[str]:
     names = list(values.get("files", ()))
     if (listing := values.get("files_from")) is None:
         if not names:
-            raise click.UsageError("no input: name a FILE, a folder, or - for standard input")
+            raise WrongArguments("no input: name a FILE, a folder, or - for standard input")
         return names
     try:
         with open(os.dup(sys.stdin.fileno()) if listing == "-" else listing, "rb") as file:

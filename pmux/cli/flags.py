@@ -3,19 +3,29 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import click
-
+from pmux.cli.command import WrongArguments
 from pmux.cli.values import DURATION, SIZE
 
 
-class Flag(click.Option):
-    """An option that `--help` lists under a heading."""
+class Flag:
+    """An option that `--help` lists under a heading. Its `type` is int, a Quantity, some choices, or one of click's."""
 
-    def __init__(self, section: str, declarations: str, help: str, metavar: str = "", **settings: Any) -> None:
-        if not metavar:
-            settings |= {"is_flag": True, "default": None}
-        super().__init__(declarations.split(), help=help, metavar=metavar or None, **settings)
-        self.section = section
+    def __init__(
+        self,
+        section: str,
+        declarations: str,  # as click takes them
+        help: str,
+        metavar: str = "",
+        type: Any = None,
+        multiple: bool = False,
+        hidden: bool = False,
+    ) -> None:
+        self.section, self.declarations, self.help, self.metavar = section, declarations, help, metavar
+        self.type, self.multiple, self.hidden = type, multiple, hidden
+        self.is_flag = not metavar
+        words = declarations.replace("/", " ").split()
+        self.spellings = [word for word in words if word[0] == "-"]
+        self.name = words[0][2:].replace("-", "_") if words == self.spellings else words[-1]
 
 
 def _section(title: str) -> Callable[..., Flag]:
@@ -51,12 +61,7 @@ def input_flags() -> list[Flag]:
         flag("--exclude", "No files whose name matches.", "GLOB", multiple=True),
         flag("--exclude-dir", "No folders whose name matches.", "GLOB", multiple=True),
         flag("--newer", "Only files changed within this time, such as 24h.", "AGE", type=DURATION),
-        flag(
-            "--order",
-            "mtime puts the oldest file first.",
-            "given|mtime",
-            type=click.Choice(["given", "mtime"]),
-        ),
+        flag("--order", "mtime puts the oldest file first.", "given|mtime", type=("given", "mtime")),
     ]
 
 
@@ -102,19 +107,14 @@ def speed_flags() -> list[Flag]:
 
 def storage_flags() -> list[Flag]:
     flag = _section("Hosts")
-    kinds = click.Choice(["local", "glusterfs", "bbfs"])
+    kinds = ("local", "glusterfs", "bbfs")
     return [
         flag("--storage", "local, glusterfs or bbfs (default: by where the files are).", "KIND", type=kinds),
         flag("--brick -b bricks", "A folder of bbfs.", "HOST:/DIR", multiple=True),
         flag("--locator-host", "Find the files on this host's GlusterFS mount.", "HOST"),
         flag("--dask", "Run on this Dask scheduler's cluster; local starts one.", "ADDRESS"),
         flag("--env", "Pass a variable to every host.", "NAME[=VALUE]", multiple=True),
-        flag(
-            "--shuffle",
-            "relay sends it through this machine.",
-            "direct|relay",
-            type=click.Choice(["direct", "relay"]),
-        ),
+        flag("--shuffle", "relay sends it through this machine.", "direct|relay", type=("direct", "relay")),
     ]
 
 
@@ -165,14 +165,14 @@ def without(flags: Iterable[Flag], *names: str) -> list[Flag]:
     return [flag for flag in flags if flag.name not in names]
 
 
-def files_argument() -> click.Argument:
-    return click.Argument(["files"], nargs=-1, type=click.UNPROCESSED)
+def files_argument() -> Flag:
+    return Flag("", "files", "")
 
 
 def check_companions(values: dict[str, Any]) -> None:
     for name, needed in (("every", "follow"), ("state", "follow"), ("html", "show_joblog")):
         if name in values and not values.get(needed):
-            raise click.UsageError(f"--{name} needs --{needed.replace('_', '-')}")
+            raise WrongArguments(f"--{name} needs --{needed.replace('_', '-')}")
 
 
 def job_flags() -> list[Flag]:

@@ -5,8 +5,6 @@ import os
 from collections.abc import Sequence
 from functools import partial
 
-import click
-
 from pmux.cli import flags
 from pmux.cli.command import Subcommand, Values
 from pmux.cli.config import input_names, options_from
@@ -33,7 +31,7 @@ class _GrepConsole(Console):
 
 
 def run(values: Values) -> int:
-    call = split_grep_call(values["grep_arguments"])
+    call = split_grep_call(values["passed_on"])
     flags.check_companions(values)
     names = input_names({**values, "files": call.files})
     with contextlib.ExitStack() as cleanup:
@@ -141,29 +139,20 @@ def _read(path: str) -> bytes:
         raise PmuxError(f"{path}: {error.strerror}") from None
 
 
-class _GrepCommand(Subcommand):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ours, greps = self._sort_out(ctx, args)
-        rest = super().parse_args(ctx, ours)
-        ctx.params["grep_arguments"] = greps
-        ctx.set_parameter_source("grep_arguments", click.core.ParameterSource.COMMANDLINE)
-        return rest
-
-    def _sort_out(self, ctx: click.Context, args: Sequence[str]) -> tuple[list[str], list[str]]:
-        options = [parameter for parameter in self.get_params(ctx) if isinstance(parameter, click.Option)]
-        takes_value = {name: not o.is_flag for o in options for name in (*o.opts, *o.secondary_opts)}
-        ours: list[str] = []
-        greps: list[str] = []
-        remaining = iter(args)
-        for word in remaining:
-            if word == "--":
-                greps += [word, *remaining]
-                continue
-            is_ours = word.startswith("--") and word.partition("=")[0] in takes_value
-            wants_next = takes_value.get(word, False) if is_ours else _wants_next(word)
-            value = next(remaining, None) if wants_next else None
-            (ours if is_ours else greps).extend([word] if value is None else [word, value])
-        return ours, greps
+def _sort_out(args: Sequence[str]) -> tuple[list[str], list[str]]:
+    takes_value = {"--help": False} | {name: not flag.is_flag for flag in command.params for name in flag.spellings}
+    ours: list[str] = []
+    greps: list[str] = []
+    remaining = iter(args)
+    for word in remaining:
+        if word == "--":
+            greps += [word, *remaining]
+            continue
+        is_ours = word.startswith("--") and word.partition("=")[0] in takes_value
+        wants_next = takes_value.get(word, False) if is_ours else _wants_next(word)
+        value = next(remaining, None) if wants_next else None
+        (ours if is_ours else greps).extend([word] if value is None else [word, value])
+    return ours, greps
 
 
 def _wants_next(word: str) -> bool:
@@ -175,11 +164,13 @@ def _wants_next(word: str) -> bool:
 
 def _long_only(options: list[flags.Flag]) -> list[flags.Flag]:
     for option in options:
-        option.opts = [name for name in option.opts if name.startswith("--")]
+        for short in [name for name in option.spellings if not name.startswith("--")]:
+            option.spellings.remove(short)
+            option.declarations = " ".join(word for word in option.declarations.split() if word != short)
     return options
 
 
-command = _GrepCommand(
+command: Subcommand = Subcommand(
     run,
     _long_only(
         flags.without(
@@ -196,4 +187,5 @@ command = _GrepCommand(
         "pmux grep --follow ERROR 'web[01-20]:/var/log/app.log'",
     ],
     statuses="0 a line was selected; 1 none was; 2 trouble.",
+    sort_out=_sort_out,
 )

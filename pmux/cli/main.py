@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import NoReturn
 
-from pmux.cli.subcommands import SUBCOMMANDS, load_command
+from pmux.cli.subcommands import SUBCOMMANDS, load_command, subcommand
 from pmux.errors import PmuxError
+
+_YOUNG_OBJECTS = 50_000  # between collections; a long list of files makes many, and no garbage
 
 
 class Signalled(BaseException):
@@ -46,23 +48,7 @@ def _status_of(arguments: Sequence[str]) -> int:
             from pmux.cli.completion import print_script
 
             return print_script(request)
-        import click
-
-        from pmux.cli.config import with_defaults
-
-        command = load_command(name)
-        gc.freeze()
-        gc.enable()
-        try:
-            program = f"pmux {name}" if name else "pmux"
-            with command.make_context(program, list(arguments[1:] if name else arguments)) as context:
-                return int(command.action(with_defaults(context)) or 0)
-        except click.exceptions.Exit as ending:
-            return ending.exit_code
-        except click.Abort:
-            return 128 + signal.SIGINT
-        except click.ClickException as error:
-            return _complain(f"{error.format_message()}\n  see `{program} --help`", 2)
+        return _run(name, list(arguments[1:] if name else arguments))
     except Signalled as signalled:
         return 128 + signalled.number
     except BrokenPipeError:
@@ -75,6 +61,42 @@ def _status_of(arguments: Sequence[str]) -> int:
         if isinstance(error, OSError) and error.strerror:
             return _complain(": ".join(str(part) for part in (error.filename, error.strerror) if part), trouble_status)
         return _complain(f"internal error: {error!r}; --debug shows where", trouble_status)
+
+
+def _run(name: str | None, arguments: list[str]) -> int:
+    from pmux.cli.command import WrongArguments
+    from pmux.cli.config import config_file
+    from pmux.cli.plain_arguments import plain_values
+
+    command, program = subcommand(name), f"pmux {name}" if name else "pmux"
+    values = plain_values(command, arguments)
+    gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
+    gc.enable()
+    try:
+        # A subcommand that has imported click may raise its errors.
+        if values is not None and not config_file(values) and "click" not in sys.modules:
+            return int(command.action(values) or 0)
+        return _run_with_click(name, program, arguments)
+    except WrongArguments as error:
+        return _complain(f"{error}\n  see `{program} --help`", 2)
+
+
+def _run_with_click(name: str | None, program: str, arguments: list[str]) -> int:
+    import click
+
+    from pmux.cli.command import WrongArguments
+    from pmux.cli.config import with_defaults
+
+    try:
+        with load_command(name).make_context(program, arguments) as context:
+            return int(subcommand(name).action(with_defaults(context)) or 0)
+    except click.exceptions.Exit as ending:
+        return ending.exit_code
+    except click.Abort:
+        return 128 + signal.SIGINT
+    except click.ClickException as error:
+        raise WrongArguments(error.format_message()) from None
 
 
 def _complain(message: str, status: int) -> int:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pmux.cli.command import Subcommand
+    from pmux.cli.parser import Parser
 
 SUBCOMMANDS = {
     "grep": "grep -r across the cluster, compressed files included",
@@ -17,6 +18,12 @@ SUBCOMMANDS = {
 }
 
 
-def load_command(name: str | None) -> "Subcommand":
+def subcommand(name: str | None) -> "Subcommand":
     command: Subcommand = importlib.import_module(f"pmux.cli.{name or 'run'}").command
     return command
+
+
+def load_command(name: str | None) -> "Parser":
+    from pmux.cli.parser import Parser
+
+    return Parser(subcommand(name))

@@ -1,12 +1,11 @@
 """Option values that click has no type for."""
 
 import re
-from typing import Any
 
-import click
+from pmux.cli.command import WrongArguments
 
 
-class Quantity(click.ParamType[Any]):
+class Quantity:
     """A number with an optional unit."""
 
     def __init__(self, name: str, units: dict[str, int], kind: type[int] | type[float], example: str) -> None:
@@ -15,13 +14,13 @@ class Quantity(click.ParamType[Any]):
         self._kind = kind
         self._example = example
 
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        parts = re.fullmatch(r"(\d{1,20}(?:\.\d*)?|\.\d+) ?([a-z]*)", str(value).strip().lower())
+    def __call__(self, value: str) -> float:
+        parts = re.fullmatch(r"(\d{1,20}(?:\.\d*)?|\.\d+) ?([a-z]*)", value.strip().lower())
         if not parts or parts[2] not in self._units:
-            self.fail(f"{value!r} is not a {self.name} such as {self._example}", param, ctx)
+            raise ValueError(f"{value!r} is not a {self.name} such as {self._example}")
         amount = self._kind(float(parts[1]) * self._units[parts[2]])
         if not amount:
-            self.fail("it must be more than 0", param, ctx)
+            raise ValueError("it must be more than 0")
         return amount
 
 
@@ -33,5 +32,5 @@ DURATION = Quantity("duration", {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, 
 def statuses(texts: tuple[str, ...]) -> tuple[int, ...]:
     words = [word.strip() for text in texts for word in text.split(",")]
     if not all(word.isdecimal() and len(word) < 4 and int(word) < 256 for word in words):
-        raise click.UsageError("--ok-exit takes statuses from 0 to 255, such as 1,2")
+        raise WrongArguments("--ok-exit takes statuses from 0 to 255, such as 1,2")
     return tuple(map(int, words))
