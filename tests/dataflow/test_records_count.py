@@ -161,3 +161,31 @@ def test_a_header_with_unnamed_columns():
 def test_only_the_total_is_skipped_of_the_rows_at_the_end():
     write({"f": "k,n\na,1\nTotal,1\nb,\n"})
     assert count("--key=k", "--keep-going", "f", status=3) == "k,count\na,1\nb,1\n"
+
+
+@pytest.mark.parametrize("filler", [0, 300_000])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "East,x,1\nEast Total,,1",
+        "East,x,1\nEast Total,x,1",
+        "East,x,1\nTotal East,x,1",
+        "a,x,1\nSubtotal East,x,1",
+        'a,x,1\n,"East, North TOTAL: ",1',
+    ],
+)
+def test_a_labelled_subtotal_is_refused(rows, filler):
+    write({"f": "k,note,n\n" + "a,x,1\n" * filler + rows + "\n" + "b,x,1\n" * filler})
+    assert f"line {filler + 3}: it looks like a row of totals" in complaint(1, "count", "--key=k", "--sum=n", "f")
+
+
+def test_a_name_with_total_in_it_is_a_record():
+    write({"f": "k,note,n\nShell,,1\nTotal Energies,,2\nColgate Total,,3\n"})
+    write({"g": "k,n\nShell,1\nTotal Energies,2\nColgate Total,3\n"})
+    totals = b"k,count,n\nColgate Total,2,6\nShell,2,2\nTotal Energies,2,4\n"
+    assert pmux("count", "--key=k", "--sum=n", "f", "g") == totals
+
+
+def test_an_endless_line_is_refused():
+    execute("bash", "-c", "truncate -s 200M lastlog; echo root >>lastlog")
+    assert "over 32 MB" in complaint(1, "count", "--key=a", "lastlog")

@@ -21,7 +21,7 @@ from pmux.worker.wire.frames import Frame, framed, unframed
 from pmux.worker.wire.steps import Grouping, Reading, TotalRecords
 
 TEXTS = ["a", "b", "é", "01", "", 'say "hi"', "x,y", "back\\", "long " * 20 + "key", "😀", "a: 1"]
-ODD_CELLS = ["Total", " tOTAL: ", "Totally", "Sub total", "иТого", "合計", "e\u0301"]
+ODD_CELLS = ["Total", " tOTAL: ", "Totally", "a Total", "Total b", "x итог: ", "Sub total", "иТого", "合計", "e\u0301"]
 GROUPINGS = (Grouping(("k",)), Grouping(("k", "o.j"), ("n",)))
 
 

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from ..records.fields import BLANKS, cell_text, composed
-from ..records.rows import TOTAL_LABELS, header_spellings
+from ..records.rows import GROUP_WORDS, header_spellings
 from ..wire.steps import FileLayout
 from .bits import Bits, Ints, Mask
 from .json_records import QUOTE, Cells, byte_set
@@ -20,11 +20,21 @@ _NAMES_SOUGHT = 3
 # The first four bytes of each label of totals, in every case.
 _TOTAL_STARTS = {
     "".join(letters).encode()[:4]
-    for label in TOTAL_LABELS
+    for label in GROUP_WORDS
     for letters in product(*({letter, letter.upper()} for letter in label[:4]))
 }
 _TOTAL_WORDS = np.frombuffer(b"".join(_TOTAL_STARTS), np.uint32)
 _TOTAL_LEADS = byte_set(bytes(start[0] for start in _TOTAL_STARTS))
+# And the last four, for one that follows the name of a group.
+_TRAILERS = f'{BLANKS}\ufeff":'.encode()
+_TOTAL_ENDS = {
+    "".join(letters).encode().rstrip(_TRAILERS)[-4:]
+    for label in GROUP_WORDS
+    for letters in product(*({letter, letter.upper()} for letter in label[-4:]))
+}
+_TOTAL_END_WORDS = np.frombuffer(b"".join(_TOTAL_ENDS), np.uint32)
+_TOTAL_LASTS = byte_set(bytes(end[-1] for end in _TOTAL_ENDS))
+_IS_TRAILER = byte_set(_TRAILERS)
 
 
 def decode_cells(cells: list[bytes], quoting: bool) -> list[str]:
@@ -52,7 +62,7 @@ def csv_cells(lines: Lines, layout: FileLayout, places: Sequence[int | None], qu
     delimiters = Bits(separates)
     ranks = delimiters.rank(starts)
     fits = delimiters.rank(ends) - ranks == len(layout.columns) - 1
-    fits &= _is_plain_record(buffer, starts, ends, layout)
+    fits &= _is_plain_record(buffer, starts, ends, delimiters, layout)
     indices = fits.nonzero()[0]
     if len(indices) < len(lines):
         starts, ends, ranks = starts.take(indices), ends.take(indices), ranks.take(indices)
@@ -75,7 +85,7 @@ def _outside_quotes(data: Octets, delimiter: bytes) -> Mask | None:
     return np.repeat(np.arange(len(stretches)) & 1 == 0, stretches)
 
 
-def _is_plain_record(buffer: bytes, starts: Ints, ends: Ints, layout: FileLayout) -> Mask:
+def _is_plain_record(buffer: bytes, starts: Ints, ends: Ints, delimiters: Bits, layout: FileLayout) -> Mask:
     """False for any line that may be empty, a row of totals, or the header again."""
     data = octets(buffer)
     filler = f'{BLANKS}\ufeff"{layout.delimiter}'.encode()
@@ -86,12 +96,26 @@ def _is_plain_record(buffer: bytes, starts: Ints, ends: Ints, layout: FileLayout
     plain: Mask = leads < ends
     if len(suspects := (plain & _TOTAL_LEADS.take(data.take(leads, mode="clip"))).nonzero()[0]):
         plain[suspects] = ~np.isin(words_at(buffer, leads.take(suspects)).astype(np.uint32), _TOTAL_WORDS)
+    plain[_ending_as_totals(buffer, leads, delimiters.first(leads, ends))] = False
     if spellings := header_spellings(layout.columns, layout.header):
         pairs = data.take(leads, mode="clip").astype(np.intp) << 8 | data.take(leads + 1, mode="clip")
         suspects = _header_starts(tuple(spellings), filler).take(pairs).nonzero()[0]
         if len(suspects) and _holds_names(buffer, spellings):
             plain[suspects] = False
     return plain
+
+
+def _ending_as_totals(buffer: bytes, starts: Ints, ends: Ints) -> Ints:
+    """The indices of the cells that may end with a word for totals."""
+    data, lasts = octets(buffer), ends - 1
+    padded = _IS_TRAILER.take(data.take(lasts)).nonzero()[0]
+    while len(padded := padded[lasts.take(padded) > starts.take(padded)]):
+        lasts[padded] -= 1
+        padded = padded[_IS_TRAILER.take(data.take(lasts.take(padded)))]
+    suspects: Ints = (_TOTAL_LASTS.take(data.take(lasts)) & (lasts - starts > 3)).nonzero()[0]
+    if len(suspects):
+        suspects = suspects[np.isin(words_at(buffer, lasts.take(suspects) - 3).astype(np.uint32), _TOTAL_END_WORDS)]
+    return suspects
 
 
 @lru_cache(maxsize=16)

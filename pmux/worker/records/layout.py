@@ -12,7 +12,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from ..stages.blocks import blocks
-from ..stages.stream import Stream, Surroundings, as_bytes
+from ..stages.stream import LONGEST_LINE, LongLine, Stream, Surroundings, as_bytes
 from ..wire.errors import TaskError
 from ..wire.steps import FileLayout, Grouping, Reading, SniffRecords
 from .fields import BLANKS, plain_name
@@ -69,10 +69,17 @@ def laid_out(
     ends_with_returns = b"\r" in start[:SAMPLE_SIZE] and b"\n" not in start[: SAMPLE_SIZE + 1]
     if ends_with_returns:
         chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
-    start, text = _peek(as_bytes(blocks(chunks)))
+    start, text = _peek(record_blocks(chunks))
     sample = start[: start.find(b"\n", SAMPLE_SIZE - 1) + 1 or None].decode("utf-8-sig", "surrogateescape")
     layout = _layout_of(sample, reading, groupings)
     return layout._replace(cuttable=layout.cuttable and is_utf8 and not ends_with_returns), text
+
+
+def record_blocks(stream: Stream) -> Iterator[bytes]:
+    try:
+        yield from as_bytes(blocks(stream, bounded=True))
+    except LongLine:
+        raise TaskError(f"it has a line of over {LONGEST_LINE >> 20} MB, which is too long for a record") from None
 
 
 def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import csv
 import io
 import json
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, Callable, Optional
 
-from ..stages.blocks import blocks, split_lines
-from ..stages.stream import Stream, as_bytes
+from ..stages.blocks import split_lines
+from ..stages.stream import Stream
 from ..wire.errors import TaskError
 from ..wire.frames import Frame
 from ..wire.steps import FileLayout, TotalRecords
 from .fields import BLANKS, BadRecord, NumberText, Row, cell_text, excerpt
-from .layout import LONGEST_RECORD, STRAY_QUOTE, csv_reader, has_stray_quote, laid_out
-from .rows import TOTAL_LABELS, header_spellings, is_total
+from .layout import LONGEST_RECORD, STRAY_QUOTE, csv_reader, has_stray_quote, laid_out, record_blocks
+from .rows import header_spellings, is_total, may_label_totals
 
 Numbered = tuple[int, Any]  # a line's number, and a JSON object or a list of cells
 # Deals with the lines of a block that it is sure of. Gives the number of lines and the others, by index from 0;
@@ -27,6 +29,7 @@ Shortcut = Callable[[bytes], Optional[tuple[int, list[tuple[int, bytes]]]]]
 AS_WRITTEN = json.JSONDecoder(parse_int=NumberText, parse_float=NumberText, parse_constant=NumberText)
 UNCLOSED = "a quote is never closed (see --no-quoting)"
 MOST_PROBLEMS = 5
+_NEIGHBOURS = 2  # lines on each side, since an empty one may set a subtotal apart
 _NOT_UTF8 = "it is not UTF-8 text; name the encoding, such as --encoding=cp1252"
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _IS_TOTAL = "it looks like a row of totals, which would count its records twice; remove it, or add --keep-total"
@@ -53,9 +56,11 @@ class RecordReader:
         self._continues = part.start > 0
         self._is_last = part.is_last
         self._decode = decoder.decode
+        self._recent = (b"", b"")  # the last block, and the one that is being read
+        self._nearby: list[bytes] = []  # the latter's lines after the former's last, once they are wanted
         if self._continues:
             layout = FileLayout(*json.loads(part.note.partition("\n")[0]))
-            self.layout, self._blocks = layout._replace(columns=tuple(layout.columns)), as_bytes(blocks(stream))
+            self.layout, self._blocks = layout._replace(columns=tuple(layout.columns)), record_blocks(stream)
         else:
             self.layout, self._blocks = laid_out(stream, step.reading, step.groupings)
         columns = self.layout.columns
@@ -89,6 +94,7 @@ class RecordReader:
             carried = yield from self._block(block, is_last)
 
         for block in self._body():
+            self._recent, self._nearby = (self._recent[1], carried + block), []
             if not carried and shortcut and (outcome := shortcut(block)):
                 yield self._single_lines((self.lines + 1 + index, line) for index, line in outcome[1])
                 self.lines += outcome[0]
@@ -168,7 +174,7 @@ class RecordReader:
                         raise _StrayQuote(STRAY_QUOTE)
                     lead = cells[0].strip(BLANKS + "\ufeff") if cells else ""
                     is_plain = lead and lead not in spellings and len(cells) == len(columns) and is_clean
-                    if (is_plain and lead.lower() not in TOTAL_LABELS) or self._is_record(cells):
+                    if (is_plain and not may_label_totals(lead)) or self._is_record(cells, first + position):
                         yield first + position, cells
                     position = end
             except (csv.Error, BadRecord) as error:
@@ -180,14 +186,29 @@ class RecordReader:
                 position = start + reader.line_num if isinstance(error, BadRecord) else position + 1
         return position
 
-    def _is_record(self, raw: Sequence[str]) -> bool:
+    def _neighbours(self, line: int) -> list[list[str]]:
+        """The cells of the lines around this one."""
+        if not self._nearby:
+            before = (b"\n" * _NEIGHBOURS + self._recent[0]).rsplit(b"\n", _NEIGHBOURS + 1)[-_NEIGHBOURS - 1 : -1]
+            self._nearby = before + split_lines(self._recent[1])
+        at = line - self.lines - 1 + _NEIGHBOURS
+        rows = []
+        for text in self._nearby[max(at - _NEIGHBOURS, 0) : at] + self._nearby[at + 1 : at + 1 + _NEIGHBOURS]:
+            with contextlib.suppress(csv.Error):
+                for cells in csv_reader(
+                    [text.decode(errors="replace")], self.layout.delimiter, self._step.reading.quoting
+                ):
+                    rows.append([cell.strip(BLANKS) for cell in cells])
+        return rows
+
+    def _is_record(self, raw: Sequence[str], line: int) -> bool:
         cells = tuple(cell.strip(BLANKS + "\ufeff") for cell in raw)
         text = "".join(cells)
         if not text or self._is_header(cells):
             return False
         if "\udc00" in text or _STRAY_BYTE.search(text):
             raise BadRecord("it holds a NUL byte" if "\udc00" in text else _NOT_UTF8)
-        if is_total(cells) and not self._step.reading.keep_total:
+        if not self._step.reading.keep_total and is_total(cells, partial(self._neighbours, line)):
             raise BadRecord(_IS_TOTAL)
         if len(cells) < self._width or any(cells[len(self.layout.columns) :]):
             whose = "the header has" if self.layout.header else "--fields names"

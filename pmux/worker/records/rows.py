@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from .fields import plain_name
 
@@ -17,6 +17,13 @@ _TOTAL_WORDS = (
     "summe|zwischensumme|gesamt|gesamtergebnis|итого|合計|合计"
 )
 TOTAL_LABELS = frozenset(word + end for word in _TOTAL_WORDS.split("|") for end in ("", ":"))
+# These stand before or after the name of a group. No real name has one of the first kind.
+_SUBTOTAL_WORDS = ("subtotal", "sub-total", "sub total", "sous-total", "zwischensumme")
+GROUP_WORDS = (*_TOTAL_WORDS.split("|"), "ergebnis", "итог", "集計", "汇总")
+_GROUP_ENDINGS = (*GROUP_WORDS, *(f"{word}:" for word in GROUP_WORDS))
+_ANY_WORD = "|".join(sorted(GROUP_WORDS, key=len, reverse=True))
+_AROUND_GROUP = " -:()"
+_GROUP_LABEL = rf"(?s)({_ANY_WORD}):? (?:for |of )?(.+)|(.+?) ({_ANY_WORD}):?"
 
 
 class SampleRow(NamedTuple):
@@ -26,9 +33,29 @@ class SampleRow(NamedTuple):
     filled: int
 
 
-def is_total(cells: Sequence[str]) -> bool:
-    """Whether the first of these stripped cells to be filled is a label for those after it."""
-    return next(filter(None, cells[:-1]), "").lower() in TOTAL_LABELS
+def may_label_totals(cell: str) -> bool:
+    label = cell.lower()
+    return label in TOTAL_LABELS or (" " in label and (label.startswith(GROUP_WORDS) or label.endswith(_GROUP_ENDINGS)))
+
+
+def is_total(cells: Sequence[str], neighbours: Callable[[], list[list[str]]]) -> bool:
+    """Whether the first of these stripped cells to be filled is a label for those after it.
+
+    `East Total` could be a name, so the rows around it decide: they are East's, or have cells that it leaves empty.
+    """
+    label = next(filter(None, cells[:-1]), "")
+    if label.lower() in TOTAL_LABELS:
+        return True
+    if not (may_label_totals(label) and (parts := re.fullmatch(_GROUP_LABEL, label.lower()))):
+        return False
+    if (parts[1] or parts[4]) in _SUBTOTAL_WORDS:
+        return True
+    group = (parts[2] or parts[3]).strip(_AROUND_GROUP)
+    rows = [row for row in neighbours() if len(row) == len(cells)]
+    if any(cell.lower().strip(_AROUND_GROUP) == group for row in rows for cell in row if cell):
+        return True
+    has_only_figures = all(_FIGURES.fullmatch(cell.strip("$€£¥ ")) for cell in cells if cell and cell != label)
+    return has_only_figures and any(other and not cell for row in rows for cell, other in zip(cells, row))
 
 
 def are_whole_rows(lines: Sequence[str], delimiter: str, width: int) -> bool:
