@@ -7,6 +7,7 @@ from pmux.worker.files.compressed import MAGIC_SIZE, codec_of
 from pmux.worker.files.drafts import Draft
 from pmux.worker.files.globs import for_python, has_wildcard
 from pmux.worker.files.lister import working_folder
+from pmux.worker.files.mounts import outages
 from pmux.worker.files.ranges import file_blocks, last_line_start
 from pmux.worker.process.scratch import remove_file
 from pmux.worker.stages.python_links import reported_failure

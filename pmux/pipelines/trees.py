@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from pmux.engine.kit import BLOCK_SIZE
+from pmux.engine.kit import BLOCK_SIZE, outages
 
 
 class TreeItem(NamedTuple):
@@ -19,8 +19,12 @@ class TreeItem(NamedTuple):
 
 
 def walk(top: str) -> Iterator[TreeItem]:
-    """In name order, a folder just before what it holds. Links are followed."""
+    """In name order, a folder just before what it holds. Links are followed.
+
+    It ends with OSError if a stopped brick may have hidden a part of the tree.
+    """
     facts = os.stat(top)
+    devices = {facts.st_dev: top}
     trail = [("", (facts.st_dev, facts.st_ino), False, _entries(top))]
     while trail:
         prefix, _, through_link, entries = trail[-1]
@@ -30,6 +34,7 @@ def walk(top: str) -> Iterator[TreeItem]:
         path = prefix + entry.name
         try:
             facts = entry.stat()
+            devices.setdefault(facts.st_dev, entry.path)
             through_link |= entry.is_symlink()
             if stat.S_ISDIR(facts.st_mode):
                 identity = facts.st_dev, facts.st_ino
@@ -42,6 +47,8 @@ def walk(top: str) -> Iterator[TreeItem]:
             yield TreeItem(path, None, str(error.strerror))
         else:
             yield TreeItem(path, facts, "", through_link)
+    for name, why in outages(devices):
+        raise OSError(0, why, name)
 
 
 def _entries(folder: str) -> Iterator[os.DirEntry[str]]:

@@ -1,6 +1,7 @@
 """Jobs on the real GlusterFS of scripts/cluster."""
 
 import contextlib
+import json
 import os
 import re
 
@@ -208,7 +209,7 @@ def test_a_stale_replica_is_never_believed(cluster):
 def test_a_stopped_brick_fails_the_job_by_every_route(cluster):
     with own_volume(cluster, "n1:{}", "n2:{}") as volume:
         top = cluster.upload(volume, *write({f"f{index}": "x\n" for index in range(20)}))
-        shell(f"mkdir bound links; ln -s {top} link")
+        shell(f"mkdir -p bound links repos/inner; ln -s {top} link; ln -s {top} repos/whole; ln -s {top} repos/inner/d")
         cluster.on("n2", "sh", "-c", f"kill -9 $(cat /run/gluster/vols/{volume}/n2*.pid)")
         eventually(lambda: cluster.on("client", "ls", top).stdout.count(b"\n") < 20)
         bound = f"mount --bind {top} bound"
@@ -226,6 +227,11 @@ def test_a_stopped_brick_fails_the_job_by_every_route(cluster):
             line = line.replace("pmux", f"{PMUX} --output=result")
             done = cluster.on("client", "unshare", "--mount", "bash", "-c", line, status=1)
             assert b"brick" in done.stderr and not os.path.exists("result"), line
+        for repo in ("whole", "inner"):
+            spec = {"pipeline": {"name": "out"}, "input": {"pfs": {"repo": repo, "glob": "/"}}}
+            write({"spec.json": json.dumps(spec | {"transform": {"cmd": ["true"]}})})
+            done = cluster.on("client", PMUX, "pipeline", "run", "--repos=repos", "spec.json", status=1)
+            assert b"brick" in done.stderr and not os.path.lexists("repos/out")
         assert cluster.pmux("--keep-going", top, status=3)
         assert cluster.pmux(*write({"elsewhere": "y\n"})) == b"y\n"
 
