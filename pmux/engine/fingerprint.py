@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from pmux.engine.environment import Shipment, ship_messages
 from pmux.engine.session import Session
-from pmux.plan.mentions import Mentions, in_code, in_text, joined
+from pmux.plan.mentions import Mentions, in_code, in_text, joined, with_functions
 from pmux.worker.files.dependencies import Mark, digest, paths
 from pmux.worker.files.identity import content_mark, is_aged, signature_of
 from pmux.worker.wire.steps import Command
@@ -45,7 +45,7 @@ def mentioned_by(steps: Iterable[object], session: Session) -> Mentions:
     """Scripts are read as this machine has them. Shipped files are left out, since their text is known here."""
     shipped = {shipment.name: shipment.path for shipment in session.shipments}
     environment = {**os.environ, **session.variables}
-    found = [in_text(step.script) for step in steps if isinstance(step, Command)]
+    found = [with_functions(in_text(step.script), environment) for step in steps if isinstance(step, Command)]
     seen: set[str] = set()
     for mentions in found:
         for name in mentions.files:
@@ -53,7 +53,7 @@ def mentioned_by(steps: Iterable[object], session: Session) -> Mentions:
             for path in [copy] if copy else paths(name, environment):
                 if path not in seen and len(seen) < _MOST_SCRIPTS and is_script(path):
                     seen.add(path)
-                    found.append(_in_script(path))
+                    found.append(with_functions(_in_script(path), environment))
     files, variables = joined(found)
     return Mentions(tuple(name for name in files if os.path.normpath(name) not in shipped), variables)
 

@@ -11,7 +11,7 @@ from pmux.engine.fingerprint import content_mark, digest, fingerprint, is_script
 from pmux.engine.options import Options
 from pmux.pipelines.spec import Spec, Transform, leaves
 from pmux.pipelines.trees import write_new
-from pmux.plan.mentions import Mentions, in_argv, in_code, in_text, joined
+from pmux.plan.mentions import Mentions, in_argv, in_code, in_text, joined, with_functions
 from pmux.worker.datums.server import CLIENT, Recipe, encoded
 
 _PATH = r"[\w./+@%~-]+"
@@ -38,7 +38,7 @@ def transform_digest(spec: Spec, options: Options) -> str:
 def _mentions(transform: Transform) -> Mentions:
     stdin = "\n".join(transform.stdin)
     values = (in_argv([value]) for value in transform.env.values())
-    return joined([in_argv(transform.cmd), in_text(stdin), in_code(stdin), *values])
+    return with_functions(joined([in_argv(transform.cmd), in_text(stdin), in_code(stdin), *values]), os.environ)
 
 
 def _files_named(transform: Transform, environment: Mapping[str, str]) -> list[str]:

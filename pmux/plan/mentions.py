@@ -6,23 +6,31 @@ A backslash makes the next character plain. Any text is accepted, shell or not.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+from pmux.plan.braces import without_braces
+from pmux.plan.wrappers import SHELLS, WRAPPERS
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$\{[^}]*\}"""
 _TOKEN = rf"""#[^\n]*|(\d*(?:<<<|<<|[<>][>&|]?))|([|&;()\n])|((?:{_QUOTED}|[^\s|&;()<>'"\\])+)"""
 _SUBSTITUTION = r"[$<]\(([^()]*)\)|`([^`]*)`"
 _VARIABLE = r"""(?:\$(?!ENV[.[{])\{?[#!]?|\b(?:ENV|env)\.|\bprintenv\s+|
     (?:\b(?:ENVIRON|ENV|env|environ(?:\.get)?)|[gG]etenv)\s*[\[({]\s*\\?["']*)([A-Za-z_]\w*)"""
+# Where bash takes a bare name for a variable, besides `((...))`: $[N], ${a:N}, ${a[N]}, let and [[ N -gt 1 ]].
+_ARITHMETIC = r"""\$\[([^]]*)|\$\{\w+(?::(?![-=?+])|\[)([^}]*)|\blet\s([^;\n]*)|
+    \b(\w+)\s+(?=-(?:eq|ne|[lg][te])\s)|\s?-(?:eq|ne|[lg][te])\s+(\w+)"""
+_IMPORT = r"(?m)(?:^|;)\s*(?:from\s+([\w.]+)\s+)?import\s+([\w., ]+)"
 _REFERENCE = r"\$\{[^}]*\}|\$\w+"
 _OPENS = r"getline|system|[oO]pen|read_|readFile|File\.|load|require|include|import\s+\""
 _STRING = r"""(>\s*)?(?:"([^"\n]*)"|'([^'\n]*)')(\s*,\s*(?:mode=)?["'][wa][bt+]?["'])?"""
 
-_SHELLS = ("sh", "bash", "dash", "ksh", "zsh", "eval")
-_WRAPPERS = ("env", "nice", "timeout", "stdbuf", "command", "exec", "time", "!", "{", "if", "then", "else", "do")
+_SHELLS = (*SHELLS, "eval")
+_WRAPPERS = (*WRAPPERS, "!", "{", "if", "then", "else", "do")
 _READ_NO_FILE = ("echo", "printf", "tr", "tee", "sponge", "touch", "rm", "mkdir", "logger")
 _GREPS = r"(?:z|bz|xz|zstd)?[ef]?grep|rg"
 _AWKS = r"[gmn]?awk"
+_PYTHONS = r"(?:python|pypy)[\d.]*"
 _LONGEST_NAME = 1024
 _MOST_MEANINGS = 32  # of one word, whose variables the text itself sets
 
@@ -55,12 +63,40 @@ def joined(several: Iterable[Mentions]) -> Mentions:
     return Mentions(*(tuple(sorted({name for names in kind for name in names})) for kind in zip(*several, strict=True)))
 
 
+def with_functions(mentions: Mentions, environment: Mapping[str, str]) -> Mentions:
+    """Adds the exported shell functions that are named, and all that they name in turn."""
+    while functions := tuple({f"BASH_FUNC_{name}%%" for name in mentions.files}.intersection(environment)):
+        if set(functions) <= set(mentions.variables):
+            break
+        mentions = joined([mentions, Mentions((), functions), *(in_text(environment[name]) for name in functions)])
+    return mentions
+
+
 def _variables(text: str) -> tuple[str, ...]:
-    return tuple(sorted(set(re.findall(_VARIABLE, text, re.X | re.A))))
+    bare = re.findall(r"\b[A-Za-z_]\w*", " ".join(_arithmetic(text)), re.A)
+    return tuple(sorted({*re.findall(_VARIABLE, text, re.X | re.A), *bare}))
+
+
+def _arithmetic(text: str) -> Iterator[str]:
+    yield from map("".join, re.findall(_ARITHMETIC, text, re.X))
+    opened: list[int] = []
+    for bracket in re.finditer(r"[()]", text):
+        if bracket[0] == "(":
+            opened.append(bracket.start())
+        elif opened and text.startswith("((", start := opened.pop()):
+            yield text[start : bracket.start()]
+
+
+def _module_files(module: str) -> Iterator[str]:
+    """Those that Python may run for it, if it is the user's own."""
+    parts = [part for part in module.split(".") if part.isidentifier()]
+    for depth in range(1, len(parts) + 1):
+        path = "/".join(parts[:depth])
+        yield from (f"{path}.py", f"{path}/*.py")
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"[\\$~*?[]", r"\\\g<0>", text)
+    return re.sub(r"[\\$~*?[{]", r"\\\g<0>", text)
 
 
 def _plain(name: str) -> str:
@@ -124,7 +160,7 @@ class _Reader:
                 self.command(words)
                 words = []
             elif typed and not redirection:
-                words += [word] if typed != "\\\n" else []
+                words += without_braces(word) if typed != "\\\n" else []
             elif typed and "<<" not in redirection:
                 (self.written if ">" in redirection else self.read).add(word)
             redirection = operator
@@ -142,6 +178,8 @@ class _Reader:
             else:
                 self._argument(word)
             shell |= program in _SHELLS
+            if re.fullmatch(_PYTHONS, program) and (module := re.search(r"(?:^| )-[a-zA-Z]*?m ?(\S+)", " ".join(rest))):
+                self.read.update(_module_files(module[1]))
             if program == "cd":
                 self.folders.update(rest)
             elif _only_prepares(words[:at]) and self._known(word, rest):
@@ -200,7 +238,10 @@ class _Reader:
                 self._argument(word)
 
     def code(self, code: str) -> None:
-        """The strings of a program that opens files or runs commands."""
+        """The modules that it imports, and the strings of a program that opens files or runs commands."""
+        for package, names in re.findall(_IMPORT, code):
+            for name in re.findall(r"(?:^|,) *([\w.]+)", names):
+                self.read.update(_module_files(f"{package}.{name}"))
         if re.search(_OPENS, code) or re.search(r'\|&?\s*"', code):
             for redirected, double, single, mode in re.findall(_STRING, code):
                 if (string := double or single) and not redirected and not mode:

@@ -49,6 +49,14 @@ def test_a_row_that_may_be_the_header_is_not_taken_for_a_title(text):
         "(head -n $N)",
         "grep -c x 2>/dev/null",
         "sed 1d",
+        "bash -c 'sort | uniq -c'",
+        "bash -euo pipefail -c 'set -x; cut -f1 | nice -n 5 sort'",
+        "timeout -s KILL 60 sort -u",
+        "env -u A B=c sort",
+        "env -S 'sort -u'",
+        "command sort",
+        "stdbuf -oL uniq -c",
+        "(cat | sort)",
         "awk '{s += $1} END {print s}'",
         "jq -cs length",
         "tr -s ' ' '\\n'",
@@ -66,6 +74,7 @@ def test_a_shell_stage_that_needs_all_the_lines_is_refused(command):
     [
         ("rev | sed s/a/x/ | awk '{print $2}'", ["x"]),
         ("tr -s ' ' '\\n' | grep .", ["a", "b"]),
+        ("timeout 60 sh -c 'grep -v sort | stdbuf -oL cut -c1'", ["a"]),
         ("while read l; do echo $l | wc -w; done", ["2"]),
     ],
 )

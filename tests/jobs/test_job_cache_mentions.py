@@ -39,3 +39,40 @@ def test_only_an_edit_runs_a_script_again(options, folder):
         script("pick", f'PATH="$PATH"; echo "$TMPDIR" >>{folder}/runs; grep {pattern}')
         assert pmux("--cache", "--mapper=./pick", *options, "log").decode() == f"{pattern}\n"
         assert len(lines_in("runs")) == runs
+
+
+@pytest.mark.parametrize(
+    "mapper",
+    ["grep $((N+0))", "grep $(( (0*(1)) + N ))", "grep $[N]", "(if ((N == 1)); then grep 1; else grep 2; fi)", "pick"],
+)
+def test_a_changed_variable_in_arithmetic_or_a_function(mapper):
+    write({"log": "1\n2\n"})
+    functions = {"BASH_FUNC_pick%%": "() { inner; }", "BASH_FUNC_inner%%": "() { grep $N; }"}
+    for n in "12":
+        assert pmux("--cache", f"--mapper={mapper}", "log", env={"N": n, **functions}).decode() == f"{n}\n"
+
+
+def test_a_changed_function():
+    write({"log": "1\n2\n"})
+    for n in "12":
+        env = {"BASH_FUNC_pick%%": f"() {{ grep {n}; }}"}
+        assert pmux("--cache", "--mapper=pick", "log", env=env).decode() == f"{n}\n"
+
+
+@pytest.mark.parametrize("names", ["p{1,02}", "p{01..02}", "{p1,p{0,1}2}"])
+def test_a_changed_file_in_braces(names):
+    for n in "12":
+        write({"log": "1\n2\n", "p1": "", "p01": "", "p12": "", "p02": f"{n}\n"})
+        assert pmux("--cache", f"--mapper=grep -f <(cat {names})", "log").decode() == f"{n}\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "file"),
+    [("-m mm", "mm.py"), ("-ummm", "mm/__main__.py"), ("-m a.b", "lib/a/b.py"), ("-c 'import os, mm'", "mm.py")],
+)
+def test_a_changed_python_module(arguments, file):
+    for n in "12":
+        write({"log": "x\n", file: f"print({n})"})
+        assert (
+            pmux("--cache", f"--mapper=python3 -B {arguments}", "log", env={"PYTHONPATH": "lib"}).decode() == f"{n}\n"
+        )

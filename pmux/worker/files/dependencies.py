@@ -38,7 +38,7 @@ def digest(files: Iterable[str], variables: Iterable[str], environment: Mapping[
 
 
 def paths(name: str, environment: Mapping[str, str]) -> list[str]:
-    """The regular files that a name may mean, here and on PATH. The system's own programs are left out."""
+    """The regular files that a name may mean, here or on a search path. The system's own programs are left out."""
     return [path for path in _candidates(name, environment) if os.path.isfile(path) and _counts(os.path.realpath(path))]
 
 
@@ -49,6 +49,11 @@ def _counts(path: str) -> bool:
 def _candidates(name: str, environment: Mapping[str, str]) -> Iterator[str]:
     text, pattern = _expanded(name, environment)
     yield text
+    if text.endswith(".py") and not os.path.isabs(text) and (places := environment.get("PYTHONPATH")):
+        import glob
+
+        for place in places.split(":"):
+            yield from sorted(glob.glob(os.path.join(_literal(place), pattern)))
     if pattern != _literal(text):
         import glob
 
