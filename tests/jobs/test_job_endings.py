@@ -146,3 +146,11 @@ def test_memory_does_not_grow_with_the_data():
     job = f"{PMUX} --mapper='(cat)' {'f ' * 25} | (sleep 1; wc -c)"
     size, peak_kilobytes = map(int, execute(sys.executable, "-c", measure, job).stdout.split())
     assert size == 500_000_000 and peak_kilobytes < 200_000
+
+
+@pytest.mark.parametrize("env", [{"LC_ALL": "de_DE.UTF-8"}, {"LC_ALL": "en_US.UTF-8", "LANGUAGE": "fr"}])
+def test_a_full_disk_is_not_excused_in_any_language(env):
+    write({"a": "1\n"})
+    done = execute(PMUX, "--ok-exit=1", "--mapper=tee /dev/full | wc -l", "a", env=env, status=1)
+    assert b"full disk" in done.stderr
+    assert execute(PMUX, "--ok-exit=1", "--mapper=tee no/such | wc -l", "a", env=env).stdout == b"1\n"

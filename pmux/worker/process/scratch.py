@@ -6,8 +6,11 @@ import contextlib
 import errno
 import fcntl
 import os
+from collections.abc import Iterable, Mapping
+from functools import cache
 
 from ..wire.errors import TaskError
+from .locales import chosen
 
 PREFIX = "pmux-scratch-"
 _LEAST_ROOM = 64 << 10
@@ -58,13 +61,34 @@ def _remove_if_abandoned(path: str) -> None:
             os.close(lock)
 
 
-def check_room(folder: str, complaints: bytes) -> None:
+def check_room(folder: str, complaints: bytes, environments: Iterable[Mapping[str, str]]) -> None:
     """For a command whose failure is excused: a full disk is not. The command may have freed its space by now."""
     space = os.statvfs(folder)
     is_full = space.f_blocks and (space.f_bavail if os.getuid() else space.f_bfree) * space.f_frsize < _LEAST_ROOM
+    locales = {("C", "C", "")}
+    for each in environments if complaints else ():
+        locales.add((chosen(each, "LC_MESSAGES"), chosen(each, "LC_CTYPE"), each.get("LANGUAGE", "")))
     for number in (errno.ENOSPC, errno.EDQUOT):
-        if is_full or os.strerror(number).encode() in complaints:
+        if is_full or (complaints and any(_wording(number, *names) in complaints for names in locales)):
             raise TaskError(f"--ok-exit does not excuse a full disk (see --tmp-dir): {os.strerror(number)}")
+
+
+@cache
+def _wording(number: int, messages: str, characters: str, language: str) -> bytes:
+    """The C library's text for an error, as a program prints it in that locale."""
+    import locale
+
+    with contextlib.ExitStack() as undo, contextlib.suppress(locale.Error, LookupError, ValueError):
+        os.putenv("LANGUAGE", language)
+        if "LANGUAGE" in os.environ:
+            undo.callback(os.putenv, "LANGUAGE", os.environ["LANGUAGE"])
+        else:
+            undo.callback(os.unsetenv, "LANGUAGE")
+        for category, name in ((locale.LC_MESSAGES, messages), (locale.LC_CTYPE, characters)):
+            undo.callback(locale.setlocale, category, locale.setlocale(category))
+            locale.setlocale(category, name)
+        return os.strerror(number).encode(locale.nl_langinfo(locale.CODESET))
+    return os.strerror(number).encode()
 
 
 def empty_folder(path: str) -> None:

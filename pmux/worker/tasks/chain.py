@@ -291,7 +291,12 @@ class Chain:
             raise Inexact("a value spans lines, or is faulty")
         context = self._context
         context.matched |= any(each.no_match and not status for each, status in zip(self._commands, self.statuses))
-        judge(self._commands, self.statuses, self._cut_off, partial(check_room, context.scratch, context.stderr_tail))
+        judge(self._commands, self.statuses, self._cut_off, self._check_room)
+
+    def _check_room(self) -> None:
+        context = self._context
+        environments = ({**context.environment, **dict(command.variables)} for command in self._commands)
+        check_room(context.scratch, context.stderr_tail, environments)
 
 
 def unread_bytes(pipe: int) -> int:
