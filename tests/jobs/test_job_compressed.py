@@ -152,3 +152,16 @@ def test_gzip_members_may_begin_and_end_anywhere_in_a_read():
         reads = (data[start : start + size] for start in range(0, len(data), size))
         text = b"".join(compressed.decompressed("gzip", compressed.decompressor("gzip"), reads))
         assert text == gzip.decompress(data)
+
+
+@pytest.mark.parametrize("program", [f"xz --format=lzma --lzma1={how}" for how in ("lc=4", "lc=0,pb=0", "dict=5000")])
+def test_lzma_with_other_settings(program):
+    write({"log": packed(program)})
+    assert pmux("log") == TEXT
+
+
+@pytest.mark.parametrize("codec", ["lz4", "zstd"])
+def test_skippable_frames_come_before_either_format(codec):
+    data = b"".join(b"P*M\x18" + size.to_bytes(4, "little") + bytes(size) for size in (10, 100_000)) + packed(codec)
+    write({"log": data})
+    assert pmux("log") == pmux("-", stdin=data) == TEXT

@@ -174,3 +174,29 @@ def test_a_glob_names_the_folder_that_it_cannot_enter(unprivileged_pmux, glob):
     nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", f"HOME={os.getcwd()}"]
     done = execute(*nobody, unprivileged_pmux, "--expand-glob", glob, status=1)
     assert b"w/shut" in done.stderr and b"Permission denied" in done.stderr and not done.stdout
+
+
+def test_files_that_are_left_out_do_not_hide_a_folder_of_links():
+    shell("mkdir links pods; echo x >log; ln -s ../log links/a.log; touch links/.keep pods/.keep; ln -s ../links pods")
+    assert "only links" in complaint(1, "links")
+    write({"links/README": "text\n"})
+    for name in ("links", "pods"):
+        assert "only links" in complaint(1, "--include=*.log", name)
+    assert pmux("--include=*.gz", "links") == b""
+
+
+def test_two_stars_do_not_pass_through_links():
+    write({"l/2026/a.log": "a\n", "l/2026/d/b.log": "b\n", "far/c.log": "c\n", "far/deep/d.log": "d\n"})
+    shell("ln -s 2026 l/current; ln -s ../far l/far")
+    assert pmux("--expand-glob", "l/**/*.log") == b"a\nb\nc\n"
+    assert pmux("--expand-glob", "l/current/**/*.log") == b"a\nb\n"
+    assert pmux("--expand-glob", "**/*.log") == shell("shopt -s globstar; cat **/*.log") == b"c\nd\na\nb\n"
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+@pytest.mark.parametrize("members", ["[:alpha:]", "[:upper:]", "[:lower:][:digit:]", "[:punct:]"])
+def test_classes_in_globs_follow_the_locale(locale, members):
+    write({f"l/{name}.log": f"{name}\n" for name in "aZéÉя中1_€"})
+    glob, env = f"[{members}].log", {"LC_ALL": locale}
+    expected = shell(f"cat l/{glob}", env=env)
+    assert pmux("--expand-glob", f"l/{glob}", env=env) == pmux("--include", glob, "l", env=env) == expected

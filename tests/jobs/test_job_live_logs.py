@@ -154,3 +154,13 @@ def test_the_cache_sees_one_changed_line(remake):
     assert pmux("--cache", "--mapper=grep BBBB", "log") == b""
     shell(remake)
     assert pmux("--cache", "--mapper=grep BBBB", "log") == b"user0003000 BBBB\n"
+
+
+@pytest.mark.parametrize("change", ["rm log; echo secret >other", "mv log other; echo secret >other", "gzip log"])
+def test_a_log_that_was_empty_and_has_gone_is_still_empty(change):
+    write({"first": "one\n", "log": ""})
+    with started("--jobs=1", f"--mapper=({gate()}; cat)", "first", "log") as job:
+        at_gate()
+        shell(change)
+        open_gate()
+        assert finished(job) == (0, b"one\n", "")

@@ -18,16 +18,13 @@ class Codec(NamedTuple):
     program: tuple[str, ...] = ()  # for a host whose Python cannot read it
 
 
+_SKIPPABLE = tuple(b"%c\x2a\x4d\x18" % kind for kind in range(0x50, 0x60))  # frames that zstd and lz4 share
 CODECS = {
     "gzip": Codec((b"\x1f\x8b",), (".gz", ".tgz"), ("gzip", "-dc")),
     "bzip2": Codec((b"BZh",), (".bz2",), ("bzip2", "-dc")),
     "xz": Codec((b"\xfd7zXZ\0",), (".xz",), ("xz", "-dc")),
     "lzma": Codec((b"\x5d\0\0",), (".lzma",), ("xz", "-dc", "--format=lzma")),
-    "zstd": Codec(
-        (b"\x28\xb5\x2f\xfd", *(b"%c\x2a\x4d\x18" % skippable for skippable in range(0x50, 0x60))),
-        (".zst",),
-        ("zstd", "-dcq", "--long=31"),
-    ),
+    "zstd": Codec((b"\x28\xb5\x2f\xfd", *_SKIPPABLE), (".zst",), ("zstd", "-dcq", "--long=31")),
     "lz4": Codec((b"\x04\x22\x4d\x18", b"\x02\x21\x4c\x18"), (".lz4",), ("lz4", "-dcq")),
     "compress": Codec((b"\x1f\x9d",), (".Z",), ("gzip", "-dc")),
     "lzip": Codec((b"LZIP\x01",), (".lz",), ("xz", "-dc", "--format=lzip")),
@@ -38,8 +35,9 @@ CODECS = {
 }
 SUFFIXES = tuple(suffix for codec in CODECS.values() for suffix in codec.suffixes)
 MAGIC_SIZE = 13
-MAGIC_STARTS = frozenset(magic[0] for codec in CODECS.values() for magic in codec.magic)
+_MAGIC_STARTS = frozenset(magic[0] for codec in CODECS.values() for magic in codec.magic)
 _BZIP2_BLOCKS = (b"1AY&SY", b"\x17rE8P\x90")
+_LZMA_SETTINGS = 9 * 5 * 5  # of lc, lp and pb, in its first byte
 _INPUT_STEP = 1 << 17  # a decompressor copies what it has not yet used, at every call
 _LONGEST_HEADER = 72 << 10  # gzip's: an extra field, a name and a comment
 
@@ -48,7 +46,9 @@ Decompressor = tuple[Callable[[], Any], "type[Exception]"]  # makes objects like
 
 def codec_of(head: bytes) -> str:
     """By content, since rotation schemes name files in many ways."""
-    if not head or head[0] not in MAGIC_STARTS:
+    if head[5:13] == b"\xff" * 8 and _has_lzma_settings(head):  # xz never states the text's size
+        return "lzma"
+    if not head or head[0] not in _MAGIC_STARTS:
         return ""
     name = next((name for name, codec in CODECS.items() if head.startswith(codec.magic)), "")
     if name == "bzip2" and head[4:10] not in _BZIP2_BLOCKS:
@@ -57,6 +57,20 @@ def codec_of(head: bytes) -> str:
     if name == "lzma" and not (any(head[3:5]) and head[10:13] in (b"\0\0\0", b"\xff\xff\xff")):
         return ""
     return name
+
+
+def _has_lzma_settings(head: bytes) -> bool:
+    """The format has no magic number. xz rounds its dictionary's size up to 2 or 3 times a power of two."""
+    size = int.from_bytes(head[1:5], "little")
+    return head[0] < _LZMA_SETTINGS and size >= 4096 and size // (size & -size) in (1, 3)
+
+
+def framed_codec(read: Callable[[int, int], bytes]) -> str:
+    """zstd or lz4, by the first frame that is not to be skipped. `read` takes a size and an offset."""
+    offset = 0
+    while (start := read(8, offset)).startswith(_SKIPPABLE):
+        offset += 8 + int.from_bytes(start[4:], "little")
+    return "lz4" if start.startswith(CODECS["lz4"].magic) else "zstd"
 
 
 def plain_name(path: str) -> str:
@@ -90,10 +104,10 @@ def decompressed(codec: str, library: Decompressor, stored: Iterator[bytes]) -> 
     """Every member in turn. Zeros between or after members are padding; anything else is damage."""
     new_member, errors = library
     steps = (block[start : start + _INPUT_STEP] for block in stored for start in range(0, len(block), _INPUT_STEP))
-    data = b""
+    data = padding = b""  # an lzma file may itself begin with a zero
     try:
         while data := data or next(steps, b""):
-            if not (data := data.lstrip(b"\0")):
+            if not (data := data.lstrip(padding)):
                 continue
             # isal loses its place in a header that comes in two parts.
             while codec == "gzip" and len(data) < _LONGEST_HEADER and (more := next(steps, b"")):
@@ -104,7 +118,7 @@ def decompressed(codec: str, library: Decompressor, stored: Iterator[bytes]) -> 
                 if not (data := next(steps, b"") if member.needs_input else b"") and member.needs_input:
                     raise Damaged(f"damaged {codec} data: the file ends too soon")
                 yield member.decompress(data, BLOCK_SIZE)
-            data = member.unused_data
+            data, padding = member.unused_data, b"\0"
     except errors as error:
         if isinstance(error, OSError) and error.errno:
             raise

@@ -1,6 +1,6 @@
 """Telling whether a file is the one that was seen before, and still holds the same bytes.
 
-An inodeAn inode number does not settle it: `copytruncate` keeps it, and a new file may be given a removed one's.
+An inode number does not settle it: `copytruncate` keeps it, and a new file may be given a removed one's.
 """
 
 from __future__ import annotations

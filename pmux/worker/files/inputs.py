@@ -14,11 +14,12 @@ from ..tasks.chain import Chain, Names
 from ..wire.errors import CommandError, Damaged, TaskError, Unreadable
 from ..wire.protocol import STREAM, Input
 from ..wire.steps import Command
-from .compressed import CODECS, MAGIC_SIZE, MAGIC_STARTS, archive_error, codec_of, decompressed, decompressor, unzipped
+from .compressed import CODECS, MAGIC_SIZE, archive_error, codec_of, decompressed, decompressor, framed_codec, unzipped
 from .identity import SECOND, holds_listed, is_untouched, mark_of, read_mark
 from .ranges import file_blocks, line_blocks
 
 _HEAD_SIZE = 256
+_LONGEST_STREAM_HEAD = 16 << 20
 _SMALL_SIZE = 256 << 10
 _SMALL_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _MOST_OPENINGS = 3  # rotation may come between finding a file and opening it
@@ -49,6 +50,15 @@ class OpenInput:
         else:
             self._head = os.pread(self.fd, min(_HEAD_SIZE, self.input.size) or _HEAD_SIZE, 0)
         self.codec = codec_of(self._head)
+        if self.codec == "zstd":
+            self.codec = framed_codec(self._peek)
+
+    def _peek(self, size: int, offset: int) -> bytes:
+        if not self.is_stream:
+            return os.pread(self.fd, size, offset)
+        while len(self._head) < offset + size <= _LONGEST_STREAM_HEAD and (data := next(self._stream, b"")):
+            self._head += data
+        return self._head[offset : offset + size]
 
     def check_listed(self) -> None:
         """Before reading: that it is the file that was listed, and still has the lines that it had."""
@@ -217,7 +227,7 @@ def read_small(input: Input, context: SlotContext) -> bytes:
         is_same = _is_whole_copy(facts, input) and input.mark in (0, mark_of(data, data))
     else:
         is_same = facts.st_ino == input.inode and facts.st_mtime_ns == input.mtime
-    if not is_same or len(data) != size or data[-1] != _NEWLINE or (data[0] in MAGIC_STARTS and codec_of(data)):
+    if not is_same or len(data) != size or data[-1] != _NEWLINE or codec_of(data):
         return b""
     context.brick_bytes += size if own and place.mount else 0
     return data
@@ -294,7 +304,10 @@ def _reached(input: Input, context: SlotContext) -> tuple[str, os.stat_result]:
         # Some shared file systems number their files differently on each host.
         twin = facts and not context.is_local and is_untouched(facts, input)
         if not twin:
+            folder = os.path.dirname(path) or "."
             path = _renamed(input, os.path.realpath(path)) or _renamed(input, input.path)
+            if input.ctime and not input.size:
+                path = _still_empty(input, path, folder, context)
             facts, why = _stat(path)[0], "it was replaced during the job" if facts else why
     if not facts:
         raise _cannot_read(context, why)
@@ -317,3 +330,17 @@ def _renamed(input: Input, path: str) -> str:
             if entry.inode() == input.inode:
                 return entry.path
     return ""
+
+
+def _still_empty(input: Input, renamed: str, folder: str, context: SlotContext) -> str:
+    """A file that was listed empty has no bytes to know it by, and none to lose: an empty one can stand for it."""
+    facts = _stat(renamed)[0]
+    if facts and is_untouched(facts, input):
+        return renamed
+    try:
+        if not os.statvfs(folder).f_blocks:  # as in /proc, where a size of 0 means nothing
+            return ""
+    except OSError:
+        return ""
+    os.mkdir(private := context.work_path())
+    return save(iter(()), os.path.join(private, os.path.basename(input.path)))

@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
+from ..process.locales import chosen, is_utf8
 from ..process.scratch import PREFIX
 from ..wire.protocol import STREAM, Input, Selector
 from .drafts import DRAFT_PREFIX
@@ -14,22 +16,26 @@ from .globs import expand, has_wildcard, matches
 from .identity import marked
 from .mounts import outages
 
+if TYPE_CHECKING:
+    from ..process.context import SlotContext
+
 Listing = tuple[list[Input], list[tuple[str, str]]]  # the files, and each name that failed with the reason
 
 
-def list_inputs(context: object, globs: Sequence[str], selector: Selector, root: str) -> list[Listing]:
+def list_inputs(context: SlotContext, globs: Sequence[str], selector: Selector, root: str) -> list[Listing]:
     """For each glob in turn. Relative ones begin at `root`, if there is one."""
     if root and root != "~":
         os.listdir(os.path.expanduser(root))  # a missing brick must not pass for an empty one
     listings = []
     for glob in globs:
-        lister = Lister(selector, root)
+        lister = Lister(selector, root, context.setup.environment)
         listings.append((marked(list(lister.inputs(glob, expands=True))), lister.all_problems()))
     return listings
 
 
 class Lister:
-    def __init__(self, selector: Selector, root: str = "") -> None:
+    def __init__(self, selector: Selector, root: str = "", variables: Mapping[str, str] = os.environ) -> None:
+        self._is_utf8 = is_utf8(chosen(variables, "LC_CTYPE"))
         self.problems: list[tuple[str, str]] = []
         self.has_searched = False  # a name has stood for files that it did not spell out
         self._devices: dict[int, str] = {}  # each with the first name that was met on it
@@ -58,7 +64,7 @@ class Lister:
 
     def _matching(self, name: str) -> Iterator[Input]:
         self.has_searched, problems = True, len(self.problems)
-        found = sorted(set(expand(os.path.expanduser(name), self._scan, self._root)), key=_name_order)
+        found = sorted(set(expand(os.path.expanduser(name), self._scan, self._root, self._is_utf8)), key=_name_order)
         if not found and len(self.problems) == problems:
             self.problems.append((name, "no file matches"))
         inside = "\0"
@@ -99,7 +105,8 @@ class Lister:
     def _walk(self, top: str, facts: os.stat_result) -> Iterator[Input]:
         """Links met on the way are followed only if asked, as with `grep -r` and `grep -R`."""
         stack = [(facts, self._entries(top))]
-        kinds = set()
+        links: list[str] = []
+        has_files = False
         while stack:
             if not (entries := stack[-1][1]):
                 stack.pop()
@@ -113,14 +120,24 @@ class Lister:
                     continue
             if self._is_own(name, facts):
                 continue
-            kinds.add(stat.S_IFMT(facts.st_mode))
-            if stat.S_ISREG(facts.st_mode) and (file := self._file(name, facts, is_link)):
+            if stat.S_ISREG(facts.st_mode) and not has_files:
+                is_placeholder = not facts.st_size and os.path.basename(name).startswith(".")
+                has_files = self._is_wanted(name) and not is_placeholder
+            if stat.S_ISLNK(facts.st_mode):
+                links.append(name)
+            elif stat.S_ISREG(facts.st_mode) and (file := self._file(name, facts, is_link)):
                 yield file
-            elif stat.S_ISDIR(facts.st_mode) and not _matches(name, self._selector.exclude_folders):
+            elif stat.S_ISDIR(facts.st_mode) and not self._matches(name, self._selector.exclude_folders):
                 is_loop = self._selector.follow_links and any(os.path.samestat(facts, above) for above, _ in stack)
                 stack += [] if is_loop else [(facts, self._entries(name))]
-        if stat.S_IFLNK in kinds and stat.S_IFREG not in kinds:
+        if not has_files and any(self._may_hide_input(link, top) for link in links):
             self.problems.append((top, "it holds only links, which --follow-links (or grep's -R) follows"))
+
+    def _may_hide_input(self, link: str, top: str) -> bool:
+        if not os.path.isdir(self._at(link)):
+            return self._is_wanted(link)
+        target, walked = (os.path.join(os.path.realpath(self._at(name)), "") for name in (link, top))
+        return not (target.startswith(walked) or self._matches(link, self._selector.exclude_folders))
 
     def _entries(self, folder: str) -> list[tuple[str, os.stat_result]]:
         """In reverse name order."""
@@ -139,7 +156,10 @@ class Lister:
 
     def _is_wanted(self, name: str) -> bool:
         include, exclude = self._selector.include, self._selector.exclude
-        return not (exclude and _matches(name, exclude)) and (not include or _matches(name, include))
+        return not (exclude and self._matches(name, exclude)) and (not include or self._matches(name, include))
+
+    def _matches(self, name: str, patterns: Sequence[str]) -> bool:
+        return any(matches(name, pattern, self._is_utf8) for pattern in patterns)
 
     def _file(self, name: str, facts: os.stat_result, is_link: bool) -> Input | None:
         self._devices.setdefault(facts.st_dev, name)  # the name may be from the shell's listing
@@ -171,7 +191,3 @@ def working_folder() -> str:
 def _name_order(name: str) -> bytes:
     """By bytes, with what is in a folder straight after it."""
     return os.fsencode(name).replace(b"/", b"\0")
-
-
-def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return any(matches(name, pattern) for pattern in patterns)

@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from typing import Callable
+from typing import TYPE_CHECKING, Callable
 
 from ..wire.protocol import Input, Place, Selector
 from .lister import Listing, list_inputs
+
+if TYPE_CHECKING:
+    from ..process.context import SlotContext
 from .mounts import PATHINFO, gluster_devices
 
 _THREADS = 8  # each look-up is a round trip to a server
@@ -73,6 +76,6 @@ class Locator:
         return located
 
 
-def locate_inputs(context: object, names: Sequence[str], selector: Selector) -> list[Listing]:
+def locate_inputs(context: SlotContext, names: Sequence[str], selector: Selector) -> list[Listing]:
     locator = Locator()
     return [(locator.locate_all(inputs), problems) for inputs, problems in list_inputs(context, names, selector, "")]
