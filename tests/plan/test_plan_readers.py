@@ -197,6 +197,8 @@ def test_translations_agree_with_tr() -> None:
         if isinstance(step, Translate):
             checked += 1
             expected = data.translate(step.table, step.delete)
+            for byte in step.squeeze:
+                expected = re.sub(b"(\\x%02x)+" % byte, rb"\1", expected)
             assert run(["tr", *args], data) == (re.sub(b"\n+", b"\n", expected) if step.squeeze_newlines else expected)
 
 

@@ -204,6 +204,37 @@ def test_generated_commands_agree(name: str, arguments, locale: str) -> None:
             check(name, args, locale, step, texts)
 
 
+def ambiguous_pattern(rng: random.Random, depth: int = 0) -> str:
+    pattern = ""
+    for _ in range(rng.randint(1, 3)):
+        if depth < 2 and rng.random() < 0.45 - depth / 4:
+            pattern += "(" + "|".join(ambiguous_pattern(rng, depth + 1) for _ in range(rng.choice([1, 1, 2]))) + ")"
+        else:
+            pattern += rng.choice(["a", "a", "b", "b", "c", ".", "[ab]", "[^a]"])
+        pattern += rng.choice(["", "", "", "", "", "*", "*", "+", "?", "{2}", "{1,2}"])
+    return pattern
+
+
+def test_matches_and_groups_are_those_that_posix_picks() -> None:
+    rng = random.Random(SEED)
+    text = "".join("".join(rng.choices("aabbc", k=rng.randint(0, 8))) + "\n" for _ in range(200)).encode()
+    checked = 0
+    while checked < 600:
+        pattern = rng.choice(["", "", "^"]) + ambiguous_pattern(rng) + rng.choice(["", "", "$"])
+        groups = "".join(f"\\{n + 1}," for n in range(min(pattern.count("("), 9)))
+        name, *args = rng.choice(
+            [
+                ["sed", "-E", f"s/{pattern}/<&:{groups}>/{rng.choice(['', 'g'])}"],
+                ["sed", "-E", f"s/{pattern}/<&:{groups}>/"],
+                ["grep", "-oE", pattern],
+                ["grep", "-E", pattern.removesuffix("$") + rng.choice(["\\1", "\\1$", ".*\\1"])],
+            ]
+        )
+        if "(" in pattern and (step := builtin(*args, name=name)):
+            checked += 1
+            check(name, args, "C", step, [text])
+
+
 @pytest.mark.parametrize(
     "args",
     [

@@ -12,6 +12,9 @@ SCRIPTS = {
     "tr -d '\\r,'": Translate(SAME, b"\r,"),
     "tr ' ' '\\n'": Translate(SAME.replace(b" ", b"\n")),
     "tr -s '\\n'": Translate(SAME, squeeze_newlines=True),
+    "tr -s ' x'": Translate(SAME, squeeze=b" x"),
+    "tr -s 'a,' '$'": Translate(bytes.maketrans(b"a,", b"$$"), squeeze=b"$"),
+    "tr -s '\\n '": Translate(SAME, squeeze_newlines=True, squeeze=b" "),
     "tr -cs A-Za-z '\\n'": Translate(WORDS, squeeze_newlines=True),
 }
 

@@ -93,7 +93,7 @@ def regex_of(root: Choice, parser: Parser, captures: bool, doubts: bool) -> Rege
         groups=parser.groups * captures,
         may_be_empty=may_be_empty(root),
         once=not others and (first[0] == "^" or first[-1] in ("$", _ANY_RUN)) if first else False,
-        from_start=_is_from_start(root),
+        from_start=_is_from_start(root) and not refers_back,
         clues=() if set(clues) == set(branches) else clues,
         branches=branches if 1 < len(branches) <= _MOST_PASSES and not refers_back else (),
     )

@@ -9,6 +9,7 @@ from pmux.worker.wire.steps import Translate
 
 _LONG = {"complement": "c", "delete": "d", "squeeze-repeats": "s"}
 _ESCAPES = dict(zip("abfnrtv\\", b"\a\b\f\n\r\t\v\\", strict=True))
+_MOST_SQUEEZED = 6  # each takes a pass over the text
 _CASES = ("[:lower:]", "[:upper:]")
 
 
@@ -24,13 +25,14 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
     if table[NEWLINE] != NEWLINE or NEWLINE in deleted:
         return traits._replace(why="it joins lines")
     squeezes = NEWLINE in squeezed
+    others = bytes(sorted(set(squeezed) - {NEWLINE}))
     return traits._replace(
         role="tr",
         by_line=not squeezes,
         keeps_lines=True,
         squeezes=squeezes,
         why="whether it prints a newline depends on the lines before",
-        builtin=Translate(table, deleted, squeezes) if set(squeezed) <= {NEWLINE} else None,
+        builtin=Translate(table, deleted, squeezes, others) if len(others) <= _MOST_SQUEEZED else None,
     )
 
 

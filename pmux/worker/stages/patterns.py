@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, repeat
 from operator import itemgetter
 
-from ..fast.pcre2 import Pattern, compiled
+from ..fast.pcre2 import Pattern, compiled, escaped
 from ..wire.steps import Regex
 from .blocks import is_utf8, join_lines
 from .literals import has_lookalikes, rare_lines
@@ -62,6 +62,11 @@ def matching_lines(regex: Regex, block: bytes, invert: bool = False) -> bytes | 
         return None if block else b""
     # Alone, each branch can be looked for with vector instructions.
     if (lines := _rare([mode + text for text in regex.branches or [regex.text]], block, invert)) is not None:
+        return lines
+    if invert and regex.branches:
+        lines = block
+        for text in regex.branches:
+            lines = lines and matching_lines(regex._replace(text=text, branches=()), lines, invert)
         return lines
     share = selected_share(regex, block, invert)
     if not regex.from_start and (share > 0.3 if invert else share < 0.7):
@@ -124,8 +129,14 @@ def matches(regex: Regex, block: bytes) -> bytes | None:
 
 
 def without_empty_lines(text: bytes) -> bytes:
-    text = text.lstrip(b"\n")
-    while len(shorter := text.replace(b"\n\n", b"\n")) < len(text):
+    return squeezed_runs(text.lstrip(b"\n"), b"\n")
+
+
+def squeezed_runs(text: bytes, byte: bytes) -> bytes:
+    pattern = compiled(rb"%s{2,}+" % escaped(byte))
+    if pattern and (squeezed := pattern.substitute(text, byte.replace(b"$", b"$$"))) is not None:
+        return squeezed
+    while len(shorter := text.replace(byte * 2, byte)) < len(text):
         text = shorter
     return text
 
@@ -138,7 +149,9 @@ def replaced(regex: Regex, template: bytes, every: bool, block: bytes) -> bytes 
         # Right after a match, PCRE2 finds an empty one that sed and awk pass over.
         pattern = None if template else pattern_for(regex, block)
     else:
-        pattern, template = _first_and_rest(regex, template, block)
+        # With a character more, no match is empty. With the rest of the line, it has no second one.
+        rest = rb"[\s\S]" if regex.once or regex.from_start else rb".*+\n"
+        pattern, template = _first_with(rest, regex, template, block)
     return pattern.substitute(block, template) if pattern else None
 
 
@@ -146,16 +159,16 @@ def replaced_lines(regex: Regex, template: bytes, every: bool, block: bytes) -> 
     """As `replaced`, but only the lines that match."""
     if regex.from_start and (regex.once or not every):
         block = _sifted(regex, block)
-        pattern, template = _first_and_rest(regex, template, block)
+        pattern, template = _first_with(rb".*+\n", regex, template, block)
         return pattern.extract(block, template) if pattern else None
     lines = matching_lines(regex, block)
     return lines and replaced(regex, template, every, lines)
 
 
-def _first_and_rest(regex: Regex, template: bytes, block: bytes) -> tuple[Pattern | None, bytes]:
-    """A search that takes the rest of the line with it, and the template that puts that back."""
+def _first_with(rest: bytes, regex: Regex, template: bytes, block: bytes) -> tuple[Pattern | None, bytes]:
+    """A search that takes `rest` with it, and the template that puts that back."""
     pieces = template.split(b"$$")
     for number in range(regex.groups, -1, -1):
         pieces = [piece.replace(b"${%d}" % number, b"${%d}" % (number + 1)) for piece in pieces]
-    pattern = pattern_for(regex, block, b"^(" if regex.from_start else b"(", rb")(.*+\n)")
+    pattern = pattern_for(regex, block, b"^(" if regex.from_start else b"(", b")(%s)" % rest)
     return pattern, b"%s${%d}" % (b"$$".join(pieces), regex.groups + 2)

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ..wire.steps import MergeCounts
-from .blocks import join_lines
+from .blocks import join_lines, split_lines
 from .count_records import Record
 from .deferred import NonEmptyLines
 from .keys import deal
 from .stream import BLOCK_SIZE, Chunk, Parts, Stream
 
-_CACHED = 32 << 10  # bytes of text whose lines, as objects, stay in the processor's cache
 BATCH = 1 << 16  # keys handled at a time
 ENTRY_SIZE = 130  # what a dictionary spends on an entry, beyond the key's text
 
@@ -36,20 +35,21 @@ class Tally:
 
     def add_lines(self, block: Chunk) -> None:
         known = len(self._counts)
-        counts, drops_empty = self._counts, isinstance(block, NonEmptyLines)
-        text, empty = block.buffer if isinstance(block, NonEmptyLines) else bytes(block), counts[b""]
-        start = 0
-        while start < len(text):
-            end = text.index(b"\n", min(start + _CACHED, len(text) - 1))
-            counts.update(lines := text[start:end].split(b"\n"))
+        if isinstance(block, NonEmptyLines):
+            self._add_non_empty(split_lines(block.buffer))
+        else:
+            self._counts.update(lines := split_lines(block))
             self.lines += len(lines)
-            start = end + 1
-        if drops_empty:
-            self.lines -= counts[b""] - empty
-            counts[b""] = empty
-            if not empty:
-                del counts[b""]
         self._measure_since(known)
+
+    def _add_non_empty(self, lines: list[bytes]) -> None:
+        """Counting the empty lines too, and taking them back, is quicker than leaving them out."""
+        before = self._counts[b""]
+        self._counts.update(lines)
+        self.lines += len(lines) - (self._counts[b""] - before)
+        self._counts[b""] = before
+        if not before:
+            del self._counts[b""]
 
     def add_record(self, record: Record) -> None:
         counts, known = self._counts, len(self._counts)

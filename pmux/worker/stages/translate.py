@@ -8,7 +8,10 @@ from ..wire.steps import Command, Translate
 from . import Stage, sizes
 from .deferred import NonEmptyLines
 from .grep import drop_empty_lines
-from .stream import Chunk, Stream, Surroundings, gathered, whole_lines
+from .patterns import squeezed_runs
+from .stream import Chunk, Stream, Surroundings, as_bytes, gathered, whole_lines
+
+_SAME = bytes(range(256))
 
 
 def translate_stage(step: Translate, command: Command, surroundings: Surroundings) -> Stage:
@@ -16,11 +19,15 @@ def translate_stage(step: Translate, command: Command, surroundings: Surrounding
 
 
 def _run(step: Translate, after_newline: bool, input_bytes: int, stream: Stream) -> Stream:
-    translated = filter(None, (_translate(step, input_bytes, chunk) for chunk in stream))
+    translated: Stream = filter(None, (_translate(step, input_bytes, chunk) for chunk in stream))
+    if step.squeeze:
+        translated = _squeeze_others(step.squeeze, translated)
     return _squeeze(translated, after_newline, input_bytes) if step.squeeze_newlines else translated
 
 
 def _translate(step: Translate, input_bytes: int, chunk: Chunk) -> Chunk:
+    if step.table == _SAME and not step.delete:
+        return chunk
     if step.delete:
         return bytes(chunk).translate(step.table, step.delete)
     _, translate = sizes.string_methods(input_bytes)
@@ -32,6 +39,16 @@ def _translate(step: Translate, input_bytes: int, chunk: Chunk) -> Chunk:
         lines = Lines.of(chunk)  # every line stays where it is
         return Lines(translate(lines.buffer, step.table), lines.starts, lines.ends, lines.whole)
     return translate(bytes(chunk), step.table)
+
+
+def _squeeze_others(squeezed: bytes, stream: Stream) -> Stream:
+    last = b""
+    for text in as_bytes(stream):
+        for byte in (bytes([code]) for code in squeezed if code in text):
+            text = squeezed_runs(text.lstrip(byte) if last == byte else text, byte)
+        if text:
+            last = text[-1:]
+            yield text
 
 
 def _squeeze(stream: Stream, after_newline: bool, input_bytes: int) -> Stream:

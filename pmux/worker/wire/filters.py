@@ -58,6 +58,7 @@ class Translate(NamedTuple):
     table: bytes
     delete: bytes = b""
     squeeze_newlines: bool = False
+    squeeze: bytes = b""  # other bytes whose runs then become one
 
 
 class Keep(NamedTuple):
