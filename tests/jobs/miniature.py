@@ -17,6 +17,7 @@ def override(module_name, **values):
 
 def shrink(block_size, piece_size, libraries):
     override("worker.stages.stream", BLOCK_SIZE=block_size, LONGEST_LINE=16 * block_size)  # before any module copies it
+    override("worker.stages.sizes", PCRE2_FOR_LITERALS=0)
     if libraries != "none":
         override("worker.stages.sizes", NUMPY_FOR_KEYS=0, NUMPY_FOR_FIELDS=0, NUMPY_FOR_SCANS=0, STRINGZILLA=0)
     if libraries == "all":

@@ -17,7 +17,9 @@ from pmux.worker.wire.steps import Builtin, Command, Step
 
 SMALL_JOB = 0  # too small for any library
 LARGE_JOB = 1 << 40
+BARE_JOB = LARGE_JOB + 1  # on a host with PCRE2 alone; see conftest.py
 JOB_SIZES = [SMALL_JOB, LARGE_JOB]
+EVERY_KIND_OF_JOB = [*JOB_SIZES, BARE_JOB]
 
 PLAIN = [b"a", b"b", b"ab", b"GET", b"Get", b"404", b"7", b"x" * 70, b" ", b" ", b"  ", b"\t", b",", b"\r"]
 UTF8 = [*PLAIN, "é".encode(), "\N{KELVIN SIGN}".encode(), b"\xef\xbb\xbf", b"\f", b"\v"]

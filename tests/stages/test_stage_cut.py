@@ -1,5 +1,5 @@
 import pytest
-from stage_harness import JOB_SIZES, SMALL_JOB, Task, command, planned, texts
+from stage_harness import EVERY_KIND_OF_JOB, LARGE_JOB, Task, command, planned, texts
 
 from pmux.worker.wire.steps import Cut
 
@@ -19,14 +19,14 @@ RANGES = {
 }
 
 
-@pytest.mark.parametrize("size", JOB_SIZES)
+@pytest.mark.parametrize("size", EVERY_KIND_OF_JOB)
 @pytest.mark.parametrize("ranges", RANGES)
 @pytest.mark.parametrize(
     ("flags", "delimiter", "only_delimited"),
     [("-b", b"", False), ("-f", b"\t", False), ("-d' ' -f", b" ", False), ("-s -d, -f", b",", True)],
 )
 def test_matches_cut(size: int, ranges: str, flags: str, delimiter: bytes, only_delimited: bool) -> None:
-    if size == SMALL_JOB and len(ranges) > 20:
+    if size != LARGE_JOB and len(ranges) > 20:
         ranges = "2-400"
     task = Task(size)
     for data in texts(len(ranges)):
@@ -34,7 +34,7 @@ def test_matches_cut(size: int, ranges: str, flags: str, delimiter: bytes, only_
     assert not task.declined
 
 
-@pytest.mark.parametrize("size", JOB_SIZES)
+@pytest.mark.parametrize("size", EVERY_KIND_OF_JOB)
 @pytest.mark.parametrize("grep", ["grep -a a", "grep -av 404", "grep -ai A"])
 @pytest.mark.parametrize("cut", ["cut -d' ' -f2", "cut -s -d, -f1,3-", "cut -c2-4"])
 def test_cuts_what_grep_selects(size: int, grep: str, cut: str) -> None:

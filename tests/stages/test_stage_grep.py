@@ -1,7 +1,7 @@
 import shlex
 
 import pytest
-from stage_harness import JOB_SIZES, PLAIN, UTF8, Task, command, planned, texts
+from stage_harness import EVERY_KIND_OF_JOB, PLAIN, UTF8, Task, command, planned, texts
 
 from pmux.worker.wire.steps import Grep, NonEmpty
 
@@ -12,7 +12,7 @@ def with_flags(step: Grep, flags: str) -> Grep:
     return step._replace(ignore_case="i" in flags, invert="v" in flags, only_matching="o" in flags)
 
 
-@pytest.mark.parametrize("size", JOB_SIZES)
+@pytest.mark.parametrize("size", EVERY_KIND_OF_JOB)
 @pytest.mark.parametrize("flags", FLAGS)
 @pytest.mark.parametrize("literal", ["a", "get", "404 ", "xxxxxxa", "é"])
 def test_literals(size: int, flags: str, literal: str) -> None:
@@ -23,7 +23,7 @@ def test_literals(size: int, flags: str, literal: str) -> None:
     assert not task.declined
 
 
-@pytest.mark.parametrize("size", JOB_SIZES)
+@pytest.mark.parametrize("size", EVERY_KIND_OF_JOB)
 def test_other_letters_fold_as_grep_says(size: int) -> None:
     """Every character that has a case is tried, alone among blocks that hold no other."""
     cased = [chr(code) for code in range(128, 0x20000) if chr(code).swapcase() != chr(code)]
@@ -53,7 +53,7 @@ def test_a_search_that_could_take_too_long_goes_to_grep(line: bytes) -> None:
     assert task.declined
 
 
-@pytest.mark.parametrize("size", JOB_SIZES)
+@pytest.mark.parametrize("size", EVERY_KIND_OF_JOB)
 @pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
 def test_non_empty(size: int, locale: str) -> None:
     for data in [*texts(4), b"\xff\n\0\n\n"]:

@@ -39,8 +39,10 @@ def warm_up(program: Iterable[steps.Step], input_bytes: int) -> None:
         _function(kind)
         if kind.module in ("stages.grep", "stages.translate"):
             sizes.string_methods(input_bytes)
-        if kind.module in ("stages.grep", "stages.cut", "stages.sed"):
-            sizes.use_pcre2(input_bytes)
+        if kind.module in ("stages.grep", "stages.cut", "stages.sed") and input_bytes >= sizes.PCRE2_FOR_LITERALS:
+            from ..fast import pcre2
+
+            pcre2.available()
         if kind.fast_module and sizes.use_numpy(input_bytes, getattr(sizes, _NUMPY_FROM[kind.work])):
             __import__(f"fast.{kind.fast_module}", globals(), level=2)
 

@@ -20,7 +20,7 @@ def cut_stage(step: Cut, command: Command, surroundings: Surroundings) -> Stage 
         from ..fast.cut import cut as cut_spans
 
         cut = partial(cut_spans, step)
-    elif max(step.ranges[-1]) <= _FURTHEST and sizes.use_pcre2(surroundings.input_bytes):
+    elif max(step.ranges[-1]) <= _FURTHEST and pcre2.available():
         template = b"".join(b"${%d}" % (number + 1) for number in range(len(step.ranges))) + b"\n"
         cut = partial(_search, _fields(step) if step.delimiter else _bytes(step), template)
     else:

@@ -21,9 +21,7 @@ def grep_stage(step: Grep, command: Command, surroundings: Surroundings) -> Stag
         return None
     if step.regex:
         select = partial(_grep_regex, step, step.regex)
-        return (
-            partial(filter_blocks, select, command, surroundings) if sizes.use_pcre2(surroundings.input_bytes) else None
-        )
+        return partial(filter_blocks, select, command, surroundings) if pcre2.available() else None
     if not step.literal or not is_utf8(step.literal):  # part of a character matches in some locales only
         return None
     finder = Finder(step.literal, step.ignore_case, surroundings.input_bytes)
@@ -58,13 +56,16 @@ def _grep_literal(step: Grep, finder: Finder, input_bytes: int, block: Chunk) ->
     if step.only_matching:
         return matches(regex, bytes(block))
     # Where StringZilla is missing, PCRE2 is the one with vector instructions.
-    is_bare = not libraries.is_loaded("stringzilla") and sizes.use_pcre2(input_bytes)
+    uses_pcre2 = input_bytes >= sizes.PCRE2_FOR_LITERALS and pcre2.available()
+    is_bare = uses_pcre2 and not libraries.is_loaded("stringzilla")
     if isinstance(block, bytes) and not is_bare and (rare := finder.lines(block, step.invert, _RARE)) is not None:
         return rare
     if not is_bare and sizes.use_numpy(input_bytes, sizes.NUMPY_FOR_FIELDS):
         from ..fast.literals import select_lines
 
         return select_lines(block, step.literal, finder.searched, step.invert)
+    if not uses_pcre2:
+        return _line_by_line(step, finder, bytes(block))
     text, pick = bytes(block), partial(_literal_lines, step, regex, finder)
     if text and selected_share(regex, text, step.invert) > 0.7:
         return PassingLines(text, pick, assertion(regex, step.invert))
@@ -72,8 +73,11 @@ def _grep_literal(step: Grep, finder: Finder, input_bytes: int, block: Chunk) ->
 
 
 def _literal_lines(step: Grep, regex: Regex, finder: Finder, text: bytes) -> bytes:
-    if (found := matching_lines(regex, text, step.invert)) is not None:
-        return found
+    found = matching_lines(regex, text, step.invert)
+    return _line_by_line(step, finder, text) if found is None else found
+
+
+def _line_by_line(step: Grep, finder: Finder, text: bytes) -> bytes:
     lines = split_lines(text)
     searched = split_lines(finder.searched(text)) if step.ignore_case else lines
     return join_lines([line for line, seen in zip(lines, searched) if (seen.find(step.literal) < 0) == step.invert])

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import chain
 
+from ..fast import pcre2
 from ..wire.steps import Command, Edit, Keep, Sed, Substitute, Where
-from . import Stage, sizes
+from . import Stage
 from .blocks import filter_blocks, join_lines, split_lines
 from .patterns import matching_lines, parted, replaced, replaced_lines
 from .stream import Chunk, Surroundings
 
 
 def sed_stage(step: Sed, command: Command, surroundings: Surroundings) -> Stage | None:
-    if not sizes.use_pcre2(surroundings.input_bytes):
+    if not pcre2.available():
         return None
     return partial(filter_blocks, partial(_edited, step.edits), command, surroundings, ends_lines=False)
 

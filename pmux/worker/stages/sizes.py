@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..fast import libraries, pcre2, strings
+from ..fast import libraries, strings
 
 NUMPY_FOR_KEYS = 4 << 20  # the alternative is a Python loop over the lines
 NUMPY_FOR_FIELDS = 24 << 20  # the alternative is the real cut or awk
 NUMPY_FOR_SCANS = 256 << 20  # the alternative is a method of `bytes`
-PCRE2 = 0  # it loads in less time than the real program takes to start
+PCRE2_FOR_LITERALS = 2 << 20  # the alternative is a method of `bytes`
 STRINGZILLA = 2 << 20
 MALLOC_TUNING = 8 << 20
 
@@ -17,10 +17,6 @@ def use_numpy(input_bytes: int, threshold: int) -> bool:
     if libraries.is_loaded("numpy"):
         threshold = min(threshold, NUMPY_FOR_KEYS)
     return input_bytes >= threshold and libraries.load("numpy") is not None
-
-
-def use_pcre2(input_bytes: int) -> bool:
-    return input_bytes >= PCRE2 and pcre2.available()
 
 
 def string_methods(input_bytes: int) -> tuple[strings.Find, strings.Translate]:
