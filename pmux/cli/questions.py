@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from functools import partial
 
 from pmux.cli.command import Values
 from pmux.cli.config import input_names
@@ -12,6 +13,7 @@ from pmux.engine.kit import Input, Ready
 from pmux.engine.messages import shown
 from pmux.engine.options import Options
 from pmux.engine.output import replace_file
+from pmux.engine.seams import Seams
 from pmux.engine.session import Session
 from pmux.engine.stats import host_name, human_size
 from pmux.errors import PmuxError, UsageError
@@ -28,7 +30,8 @@ def _inputs(session: Session, values: Values) -> list[Input]:
 def explain(options: Options, values: Values) -> int:
     with Session(options, may_fork=True) as session:
         inputs = _inputs(session, values) if values.keys() & {"files", "files_from"} else []
-        print_lines(plan_job(options.request(), session.facts(inputs)).explanation)
+        seams = Seams(session, inputs, partial(plan_job, options.request()), skipped=())
+        print_lines(seams.plan(session.facts(inputs)).explanation)
     return 0
 
 

@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import zlib
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER
@@ -41,12 +42,17 @@ def remote_command(python: str) -> str:
     return f"{program} {shlex.join(PYTHON_OPTIONS)}"
 
 
-def payload(greeting: bytes) -> bytes:
-    return _payload(compiled=greeting[len(MARKER) :] == MAGIC_NUMBER.hex().encode())
+def payload(greeting: bytes, is_far: bool) -> bytes:
+    return _payload(greeting[len(MARKER) :] == MAGIC_NUMBER.hex().encode(), is_far)
+
+
+def prepare_payload() -> None:
+    """For hosts with this machine's Python, while they are being reached."""
+    _payload(True, True)
 
 
 @cache
-def _payload(compiled: bool) -> bytes:
+def _payload(compiled: bool, compressed: bool) -> bytes:
     top = os.path.dirname(pmux.worker.__file__)
     modules: dict[str, tuple[bool, str | bytes]] = {"pmux": (True, "")}
     for folder, _, files in os.walk(top):
@@ -58,4 +64,5 @@ def _payload(compiled: bool) -> bytes:
                 code = marshal.dumps(loader.get_code(name)) if compiled else loader.get_source(name) or ""
                 modules[name] = name == package, code
     source = SourceFileLoader("loader", os.path.join(top, "process/loader.py")).get_source("loader")
-    return framed(marshal.dumps((source, modules), 2))
+    packed = zlib.compress(marshal.dumps(modules, 2), int(compressed))
+    return framed(marshal.dumps((source, packed), 2))

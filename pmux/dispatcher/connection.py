@@ -5,6 +5,7 @@ import os
 from pmux.dispatcher import bootstrap
 from pmux.dispatcher.transports import Link
 from pmux.worker.wire.channel import Channel
+from pmux.worker.wire.protocol import LOCAL
 
 _DROPPED_HANDSHAKE = (b"kex_exchange_identification", b"Connection reset", b"Connection lost", b"Connection closed by")
 _REFUSED_BY_BASTION = (b"Permission denied", b"Host key verification failed")  # which also cuts the handshake short
@@ -32,7 +33,8 @@ class Connection:
         if start < 0:
             self._noise = self._noise[-_NOISE_SIZE:]
         elif len(self._noise) >= start + bootstrap.GREETING_SIZE:
-            self.channel.send_bytes(bootstrap.payload(self._noise[start : start + bootstrap.GREETING_SIZE]))
+            greeting = self._noise[start : start + bootstrap.GREETING_SIZE]
+            self.channel.send_bytes(bootstrap.payload(greeting, is_far=self.host != LOCAL))
             self.link.booted, self.link.complaints, self.heard = True, b"", now
         return []
 

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Protocol
 
+from pmux.dispatcher.bootstrap import prepare_payload
 from pmux.dispatcher.connection import Connection
 from pmux.dispatcher.transports import Link
 from pmux.worker.process.supervisor import BEATS_PER_PATIENCE
@@ -164,6 +165,8 @@ class Pool:
                 continue
             self._handshakes.add(connection)
             self._add(connection)
+        if self._handshakes:
+            prepare_payload()
 
     def _add(self, connection: Connection) -> None:
         link = connection.link

@@ -23,6 +23,16 @@ def explain(
     program: Program, mapper: Sequence[Stage], reducer: Sequence[Stage] | None, why_plain: str
 ) -> tuple[str, ...]:
     """`why_plain` is the reason for rewriting nothing, if there is one."""
+    lines = intake_lines(program)
+    lines += _side("map", mapper, why_plain)
+    if reducer is None:
+        return (*lines, "reduce: none")
+    title = "reduce" if program.partitions == 1 else f"reduce, in {program.partitions} partitions"
+    return (*lines, *_side(title, reducer, why_plain))
+
+
+def intake_lines(program: Program) -> list[str]:
+    """Those with which an explanation begins."""
     intake = program.intake
     lines = [f"input: {_CONTENT[intake.content]}; {_NAMING[intake.naming]}"]
     lines.append("large files: " + ("cut at line ends" if program.splittable else "mapped whole"))
@@ -30,11 +40,7 @@ def explain(
         lines.append("small files: joined into batches")
     else:
         lines.append("small files: " + ("several to a process" if intake.many_names else "mapped one by one"))
-    lines += _side("map", mapper, why_plain)
-    if reducer is None:
-        return (*lines, "reduce: none")
-    title = "reduce" if program.partitions == 1 else f"reduce, in {program.partitions} partitions"
-    return (*lines, *_side(title, reducer, why_plain))
+    return lines
 
 
 def _side(title: str, stages: Sequence[Stage], why_plain: str) -> list[str]:

@@ -142,7 +142,7 @@ def _searching(reader: StageReader, part: Part, stage: Stage) -> Stage:
     assert isinstance(selecting, Command)
     builtin = selecting.builtin if isinstance(selecting.builtin, (Grep, NonEmpty)) else None
     search = Search(selecting.script, selecting.argv, builtin, printing, b"" if traits.name_use == "label" else None)
-    note = "built in where the host and the text allow; large files are searched in pieces"
+    note = "built in where the host and the text allow"
     return stage._replace(steps=(command._replace(builtin=search),), note=note)
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from pmux.plan.explain import intake_lines
 from pmux.plan.model import Facts, Plan
 from pmux.worker.wire.steps import (
     AddNumbers,
@@ -62,5 +63,7 @@ def _changed(plan: Plan, mapper: tuple[Step, ...], reducer: tuple[Step, ...] | N
     program = plan.program._replace(mapper=mapper, reducer=reducer, splittable=True)
     if not plan.program.splittable:
         program = program._replace(any_order=False)
-    note = "grep searches large files in pieces, whose counts, line numbers and context are then joined up"
-    return plan._replace(program=program, fold=None, shrinks=False, why_whole="", explanation=(*plan.explanation, note))
+    note = "seams: counts, line numbers and context are joined up where pieces meet"
+    opening = intake_lines(program)
+    explanation = (*opening, *plan.explanation[len(opening) :], note)
+    return plan._replace(program=program, fold=None, shrinks=False, why_whole="", explanation=explanation)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import marshal
 import os
 import sys
+import zlib
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
@@ -30,8 +32,9 @@ class _Sent:
         exec(runnable, vars(module))
 
 
-def start(modules: dict[str, tuple[bool, str | bytes]]) -> None:
-    sys.meta_path.insert(0, _Sent(modules))
+def start(packed: bytes) -> None:
+    gc.set_threshold(50_000)  # imports make many objects, and no garbage
+    sys.meta_path.insert(0, _Sent(marshal.loads(zlib.decompress(packed))))
     # The protocol leaves descriptors 0 and 1, where a stray print or a command could reach it.
     read_fd, write_fd = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
