@@ -31,7 +31,8 @@ def find_fold(stages: Sequence[Stage], parts: int, separator: bytes, facts: Fact
         total = Stage(first.text, (AddNumbers(),), KNOWN_FILTER, "adds up the counts")
         return Rewrite("line counts", [first._replace(note="counts in each piece")], [total, *rest], total.steps)
     if traits.role == "wc" and runs_anywhere:
-        each = Stage(first.text, (Measure(command_of(first), traits.figures),), KNOWN_FILTER, "counts in each piece")
+        measuring = Measure(command_of(first), traits.figures, traits.in_utf8)
+        each = Stage(first.text, (measuring,), KNOWN_FILTER, "counts in each piece")
         total = Stage(first.text, (AddFigures(traits.figures),), KNOWN_FILTER, "puts the pieces' figures together")
         return Rewrite("figures", [each], [total, *rest], total.steps)
     if traits.uniq and traits.uniq.repeated is None:
@@ -54,7 +55,7 @@ def wc_of_file(wc: Stage) -> list[Stage]:
     shown, typed = wc.traits.figures, command_of(wc)
     figures = "".join(letter for letter in "lwmcL" if letter in shown + "c")  # the size decides the columns' width
     argv = (typed.argv[0], f"-{figures}")
-    measuring = Measure(typed._replace(argv=argv, script=join(argv)), figures)
+    measuring = Measure(typed._replace(argv=argv, script=join(argv)), figures, wc.traits.in_utf8)
     traits = KNOWN_FILTER._replace(by_line=True, summarises=True)
     total = Stage(wc.text, (AddFigures(figures, shown),), KNOWN_FILTER, "puts the pieces' figures together")
     return [Stage(wc.text, (measuring, Tag()), traits, "counts in each piece"), total]

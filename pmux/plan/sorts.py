@@ -85,7 +85,7 @@ def count_to_sort(stages: Sequence[Stage], counter: CountKeys) -> Rewrite | None
         note = "sorts the distinct lines; if two have equal keys, the job starts again with a merge"
     else:
         return None
-    counter = counter._replace(only=order.ties if order else None, samples=True)
+    counter = counter._replace(only=order.ties if order else None, gives_up_sooner=True)
     return _counted(sort.text, counter, [Stage(sort.text, steps, KNOWN_FILTER, note), *rest])
 
 
@@ -120,13 +120,17 @@ def _keeping_top(rest: Sequence[Stage]) -> MergeCounts:
 
 def _shortlist(stages: Sequence[Stage]) -> Shortlist | None:
     order = stages[0].traits.order if len(stages) > 1 else None
-    if not order or not order.number or not 0 < stages[1].traits.limit <= _LONGEST_SHORTLIST:
+    if not order or not 0 < (end := stages[1].traits).limit <= _LONGEST_SHORTLIST:
         return None
-    return Shortlist(order.number, stages[1].traits.limit, order.falls == (stages[1].traits.role == "head"))
+    if order.number:
+        return Shortlist(order.number, end.limit, order.falls == (end.role == "head"))
+    sort = stages[0].traits
+    by_bytes = sort.bytewise and sort.letters <= set("rs")
+    return Shortlist(None, end.limit, ("r" in sort.letters) == (end.role == "head")) if by_bytes else None
 
 
 def shortlisted(stages: Sequence[Stage]) -> list[Stage]:
-    """With a shortlist before each numeric `sort | head` or `sort | tail` that has none."""
+    """With a shortlist before each `sort | head` or `sort | tail` that can use one."""
     result: list[Stage] = []
     for at, stage in enumerate(stages):
         has_one = any(isinstance(step, MergeCounts) and step.top for step in steps_of(result[-1:]))

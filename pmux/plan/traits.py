@@ -74,6 +74,7 @@ class Traits(NamedTuple):
     stable: StableOrder | None = None
     uniq: Uniq | None = None
     figures: str = ""  # those that a wc is known to print, as in `Measure`
+    in_utf8: bool = False  # ... and how it reads characters
     skips: int = 0  # it drops this many first lines, and prints the rest
     skip_ends_line: bool = False  # ... ending the last
     sums: SumField | None = None
@@ -97,6 +98,7 @@ class Traits(NamedTuple):
             stops=self.stops,
             in_place=self.in_place,
             figures=self.figures,
+            in_utf8=self.in_utf8,
             locales=self.locales,
             alike_on=self.alike_on,
             why=why,

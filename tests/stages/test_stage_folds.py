@@ -1,6 +1,7 @@
 """Runs, figures, sorts of counted lines and shortlists, on pieces, against the real programs."""
 
 import random
+import re
 
 import pytest
 from stage_harness import JOB_SIZES, LARGE_JOB, Task, real, texts
@@ -9,6 +10,7 @@ from pmux.plan.model import Facts, Request
 from pmux.plan.planner import plan_job
 from pmux.worker.process.locales import look_up
 from pmux.worker.stages import key_counts, shortlist
+from pmux.worker.stages.alphabets import COMMON
 from pmux.worker.wire.errors import Inexact
 from pmux.worker.wire.steps import Command, Shortlist, SkipLines
 
@@ -40,7 +42,19 @@ def with_runs(seed):
 @pytest.mark.parametrize("size", JOB_SIZES)
 @pytest.mark.parametrize("locale", LOCALES)
 @pytest.mark.parametrize(
-    "pipe", ["uniq", "uniq -c", "wc", "wc -mL", "sort -k2", "sort -f | uniq -c", "sort -n | tail -3", "sort | uniq -cd"]
+    "pipe",
+    [
+        "uniq",
+        "uniq -c",
+        "wc",
+        "wc -mL",
+        "sort -k2",
+        "sort -f | uniq -c",
+        "sort -n | tail -3",
+        "sort -r | head -4",
+        "sort | head -2",
+        "sort | uniq -cd",
+    ],
 )
 def test_pieces_give_what_the_whole_does(pipe, locale, size, tmp_path):
     for data in with_runs(len(pipe)):
@@ -50,9 +64,19 @@ def test_pieces_give_what_the_whole_does(pipe, locale, size, tmp_path):
 @pytest.mark.parametrize("pipe", ["sort -k2", "sort -k2 | uniq -c"])
 def test_more_lines_than_memory_holds(pipe, tmp_path, monkeypatch):
     monkeypatch.setattr(key_counts, "MEMORY_BUDGET", 2000)
-    monkeypatch.setattr(key_counts, "_hardly_repeat", lambda tally: False)
+    monkeypatch.setattr(key_counts, "_hardly_repeat", lambda *_: False)
     data = b"".join(b"%d %d\n" % (n % 97, n % 97 % 5) for n in range(500))
     assert folded(pipe, data, "C", 0, tmp_path) == real(pipe, data)
+
+
+@pytest.mark.parametrize("size", JOB_SIZES)
+@pytest.mark.parametrize("locale", LOCALES)
+def test_every_common_character_is_part_of_a_word(locale, size):
+    characters = re.findall(f"[{COMMON}]", "".join(map(chr, range(0xA1, 0xA000))))
+    data = "".join(f"{char} a{char}b\n" for char in characters).encode()
+    program, task = planned("wc -wm", locale), Task(size, locale)
+    assert task.run(data, *program.mapper, *program.reducer) == real("wc -wm", data, locale)
+    assert bool(task.declined) == (locale == "C")
 
 
 def test_what_would_show_the_order_is_refused(tmp_path):

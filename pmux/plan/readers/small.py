@@ -76,7 +76,8 @@ def read_wc(name: str, args: Sequence[str], charset: Charset) -> Traits:
     if not traits.known:
         return traits
     figures = "".join(letter for letter in "lwmcL" if letter in arguments.keys) or "lwc"
-    return traits._replace(name_use="after_figures", role="count" if figures == "l" else "wc", figures=figures)
+    traits = traits._replace(name_use="after_figures", figures=figures, in_utf8=charset == "utf8")
+    return traits._replace(role="count" if figures == "l" else "wc")
 
 
 def read_checksum(name: str, args: Sequence[str], charset: Charset) -> Traits:

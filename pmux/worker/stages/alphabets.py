@@ -24,6 +24,11 @@ def is_common(text: bytes) -> bool:
     return text.isascii() or not re.search(f"[^{COMMON}\udc80-\udcff]", _decoded(text.translate(None, _ASCII)))
 
 
+def is_visible(text: bytes) -> bool:
+    """Whether, of this UTF-8, all that is not ASCII is printable and no kind of space."""
+    return not re.search(f"\xa0|[^{COMMON}]", text.translate(None, _ASCII).decode())
+
+
 def is_sure(text: bytes) -> bool:
     """The quickest sign that `split_doubtful` would find nothing."""
     return text.isascii() and b"\1" not in text

@@ -7,23 +7,24 @@ from itertools import chain as concatenated
 from ..wire.errors import TaskError
 from ..wire.steps import AddFigures, Measure
 from . import sizes
+from .alphabets import is_visible
 from .blocks import blocks, split_lines
 from .stream import LongLine, Stream, Surroundings, as_bytes, gathered, whole_lines
 from .sums import newlines
 
 # A space for a byte that ends a word and `x` for one in a word. Of any other, versions and locales differ.
-_KINDS = bytes(32 if byte in b" \t\n\v\f\r" else 120 if 32 < byte < 127 else 0 for byte in range(256))
+_KINDS = bytes(32 if byte in b" \t\n\v\f\r" else 120 if 32 < byte != 127 else 0 for byte in range(256))
 _ONE_COLUMN = bytes(range(32, 127)) + b"\n"
 
 
 def measure(step: Measure, surroundings: Surroundings, stream: Stream) -> Stream:
-    """From the first block that is not plain ASCII on, the real `wc` reads the text."""
+    """From the first block of which it is not sure, the real `wc` reads the text."""
     totals = [0] * len(step.figures)
     text = as_bytes(whole_lines(gathered(stream), bounded=True))
     rest = None
     try:
         for block in text:
-            found = [_figure(letter, block, surroundings) for letter in step.figures]
+            found = [_figure(letter, block, step.in_utf8, surroundings) for letter in step.figures]
             if -1 in found:
                 rest = concatenated([block], as_bytes(_with_long_lines(text)))
                 break
@@ -42,12 +43,21 @@ def _with_long_lines(text: Stream) -> Stream:
         yield from long.rest
 
 
-def _figure(letter: str, block: bytes, surroundings: Surroundings) -> int:
+def _figure(letter: str, block: bytes, in_utf8: bool, surroundings: Surroundings) -> int:
     """-1 if only the real program can tell."""
     if letter == "l":
         return newlines(block, surroundings)
-    if letter in "cm":
-        return len(block) if letter == "c" or block.isascii() else -1
+    if letter == "c" or (letter == "m" and block.isascii()):
+        return len(block)
+    if not block.isascii():
+        try:
+            characters = len(block.decode()) if in_utf8 else -1
+        except UnicodeDecodeError:
+            return -1
+        if letter == "m" or characters < 0:
+            return characters
+        if letter == "L" or not is_visible(block):
+            return -1
     if letter == "L":
         return -1 if block.translate(None, _ONE_COLUMN) else max(map(len, block.split(b"\n")))
     if sizes.use_numpy(surroundings.input_bytes, sizes.NUMPY_FOR_FIELDS):

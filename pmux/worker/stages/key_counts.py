@@ -48,10 +48,11 @@ def _grown(tally: Tally) -> Tally:
     return _table(tally) if is_slow and libraries.load("numpy") else tally
 
 
-def _hardly_repeat(tally: Tally) -> bool:
+def _hardly_repeat(tally: Tally, sooner: bool) -> bool:
     """Tables that outgrow the processor's cache cost more for each new key than sorting does for each line."""
     share = tally.keys / max(tally.lines, 1)
-    return share > (0.5 if tally.size > MEMORY_BUDGET else 0.95 if tally.keys > TELLING_KEYS else 1)
+    is_large = tally.size > MEMORY_BUDGET or (sooner and tally.keys > TELLING_KEYS // 2)
+    return share > (0.5 if is_large else 0.95 if tally.keys > TELLING_KEYS else 1)
 
 
 def looks_distinct(block: Chunk) -> bool:
@@ -72,7 +73,7 @@ def _dealt(step: CountKeys, records: Iterator[Parts]) -> Iterator[bytes | Parts]
 def _count(step: CountKeys, surroundings: Surroundings, stream: Stream) -> Iterator[Parts]:
     tally = _new_tally(surroundings)
     for number, block in enumerate(blocks(stream)):
-        if step.samples and not number and looks_distinct(block):
+        if step.gives_up_sooner and not number and looks_distinct(block):
             raise Inexact("the lines hardly repeat", "keys repeat")
         tally = _grown(tally)
         if step.only:
@@ -81,7 +82,7 @@ def _count(step: CountKeys, surroundings: Surroundings, stream: Stream) -> Itera
                 yield _uncounted(doubtful, step)
         if block:
             tally.add_lines(block)
-        if step.gives_up and _hardly_repeat(tally):
+        if step.gives_up and _hardly_repeat(tally, step.gives_up_sooner):
             raise Inexact("the lines hardly repeat", "keys repeat")
         if tally.size > MEMORY_BUDGET:  # no need to spill: the merge adds up a key's several records
             yield from tally.records(step.parts, step.separator)

@@ -1,25 +1,38 @@
-"""Leaving out the lines that a numeric `sort | head` is sure not to print.
-
-Only the digits before any decimal mark are read: a line is beaten by any whose whole part is better.
-"""
+"""Leaving out the lines that `sort | head` is sure not to print."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 
-from ..wire.steps import Shortlist
-from .blocks import blocks
+from ..wire.steps import NumberKey, Shortlist
+from .blocks import blocks, join_lines
 from .stream import Stream, Surroundings
 
-_FIRST_SLICE = 1 << 13  # bytes; they double, so that a bar is set before most lines are read
+_FIRST_SLICE = 1 << 13  # bytes; they grow, so that a bar is set before most lines are read
 _SAMPLE = 500  # of the lines that pass, so many beyond those wanted may raise the bar
 
 
 def shortlist(step: Shortlist, _surroundings: Surroundings, stream: Stream) -> Stream:
-    before = _before_number(step)
+    return _by_number(step, step.key, stream) if step.key else _by_bytes(step, stream)
+
+
+def _by_bytes(step: Shortlist, stream: Stream) -> Stream:
+    best: list[bytes] = []
+    for text in _slices(stream):
+        lines = text.split(b"\n")[1:-1]
+        if len(best) == step.wanted:  # one that only equals the bar would print the same bytes
+            bar = best[-1]
+            lines = [line for line in lines if line > bar] if step.largest else [line for line in lines if line < bar]
+        best = sorted(best + lines, reverse=step.largest)[: step.wanted]
+    yield from filter(None, [join_lines(best)])
+
+
+def _by_number(step: Shortlist, key: NumberKey, stream: Stream) -> Stream:
+    """Only the digits before any decimal mark are read: a line is beaten by any whose whole part is better."""
+    before = _before_number(key)
     # A mark between digits could make the number larger than it looks.
-    ends = rb"(?![0-9\x80-\xff%s])" % re.escape(step.key.marks)
+    ends = rb"(?![0-9\x80-\xff%s])" % re.escape(key.marks)
     numbers = re.compile(rb"\n%s([0-9]{1,18})%s" % (before, ends))
     best: list[int] = []
     contenders = re.compile(rb"\n[^\n]*")
@@ -44,8 +57,8 @@ def _slices(stream: Stream) -> Iterator[bytes]:
             at, size = end, min(4 * size, 1 << 30)
 
 
-def _before_number(step: Shortlist) -> bytes:
-    field, separator = step.key.field, step.key.separator
+def _before_number(key: NumberKey) -> bytes:
+    field, separator, _ = key
     if not separator:
         return rb"[ \t]*" + rb"[!-~]+[ \t]+" * (field - 1)
     escaped = re.escape(separator)

@@ -19,7 +19,7 @@ class CountKeys(NamedTuple):
     gives_up: bool = False  # it raises Inexact if lines hardly repeat
     # Lines beyond this alphabet may collate as equal to others, so they are passed on uncounted, in order.
     only: Optional[Alphabet] = None
-    samples: bool = False  # it also gives up if its first lines hardly repeat
+    gives_up_sooner: bool = False  # the reducer must go on to sort every distinct line
 
 
 @runs_in("stages.key_counts", "merge_counts", "tally", "fields")
@@ -44,9 +44,9 @@ class NumberKey(NamedTuple):
 
 @runs_in("stages.shortlist", "shortlist")
 class Shortlist(NamedTuple):
-    """Pass lines on in order, and end the last. It may leave out any that `wanted` others beat by their key."""
+    """Pass on at least the `wanted` lines with the best keys, ended. Those whose numbers tie stay, in order."""
 
-    key: NumberKey
+    key: Optional[NumberKey]  # None for the bytes of the whole line
     wanted: int
     largest: bool
 
@@ -96,6 +96,7 @@ class Measure(NamedTuple):
 
     wc: Command
     figures: str  # their letters, in the order of "lwmcL"
+    in_utf8: bool
 
 
 @runs_in("stages.figures", "add_figures")
