@@ -60,7 +60,8 @@ def _grep_literal(step: Grep, finder: Finder, input_bytes: int, block: Chunk) ->
     is_bare = uses_pcre2 and not libraries.is_loaded("stringzilla")
     if isinstance(block, bytes) and not is_bare and (rare := finder.lines(block, step.invert, _RARE)) is not None:
         return rare
-    if not is_bare and sizes.use_numpy(input_bytes, sizes.NUMPY_FOR_FIELDS):
+    is_cheap = libraries.is_loaded("numpy") or not uses_pcre2  # it gains too little on PCRE2 to repay its import
+    if is_cheap and sizes.use_numpy(input_bytes, sizes.NUMPY_FOR_FIELDS):
         from ..fast.literals import select_lines
 
         return select_lines(block, step.literal, finder.searched, step.invert)

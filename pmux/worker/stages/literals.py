@@ -8,7 +8,7 @@ from typing import Callable
 
 from . import sizes
 
-_LEEWAY = 24  # matches that may come sooner than expected
+_LEEWAY = 16  # matches that may come sooner than expected
 _LOWER = bytes(range(256)).lower()
 # The only other characters that grep takes for a case of an ASCII letter.
 _LOOKALIKES = {"i": "\u0130\u0131", "s": "\u017f", "k": "\u212a"}
@@ -44,7 +44,6 @@ def rare_lines(text: bytes, finders: Sequence[Callable[[int], int]], invert: boo
     A finder gives the place of its next match, or -1, or less if it cannot tell.
     """
     spans = []
-    gap *= len(finders)
     for find in finders:
         end, earliest = 0, -_LEEWAY * gap
         while 0 <= (at := find(end)) < len(text):

@@ -13,9 +13,9 @@ from .blocks import is_utf8, join_lines
 from .literals import has_lookalikes, rare_lines
 
 _LONG_LINE = 16 << 10  # a search may start afresh at each byte of a line, which no match limit bounds
-_RARE = 2500  # bytes between matching lines, at which a call for each costs what a pass over the block does
+_RARE = 5000  # bytes between matching lines, at which a call for each costs what a pass over the block does
 _SAMPLE = 4 << 10
-_MARKS = [bytes([code]) for code in range(9)]
+_MARKS = [bytes([code]) * 5 for code in range(9)]  # `split` takes longer strides for a longer one
 
 
 def pattern_for(regex: Regex, block: bytes, before: bytes = b"", after: bytes = b"") -> Pattern | None:
@@ -107,7 +107,7 @@ def _runs(regex: Regex, block: bytes, invert: bool) -> list[bytes] | None:
     """The block, split at the newline of each line that matches. A search cannot go back to where a line starts."""
     before, after = (b"^(?!.*?", b")") if invert else (b"", b"")
     pattern = pattern_for(regex, block, before, after + rb".*+\K\n")
-    mark = next((mark for mark in _MARKS if mark not in block), None)
+    mark = next((mark for mark in _MARKS if mark[0] not in block), None)
     marked = pattern.substitute(block, mark) if pattern and mark else None
     return None if marked is None else marked.split(mark)
 
