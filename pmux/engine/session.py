@@ -26,6 +26,9 @@ from pmux.worker.process.locales import look_up
 from pmux.worker.process.programs import is_compiled, is_standard
 from pmux.worker.wire.protocol import LOCAL, STREAM, Assumption, Input, Ready, Selector, Setup
 
+_MANY = 100
+_SMALL = 64 << 10
+
 
 class Session:
     """A context manager. `may_fork` saves an interpreter's start-up, and suits a process that is all pmux's."""
@@ -133,6 +136,7 @@ class Session:
             is_standard=cache(lambda name: name not in foreign | shipped and is_standard(name, environment)),
             is_namesake=lambda name: name not in shipped and (name in foreign or is_compiled(name, environment)),
             single_input=len(inputs) == 1 and not self.options.keep_going,
+            many_small=len(inputs) > _MANY and sum(input.size for input in inputs) < len(inputs) * _SMALL,
             may_restart="rewrites are exact" not in broken and all(input.size != STREAM for input in inputs),
             may_replan=True,
             keys_repeat="keys repeat" not in broken,

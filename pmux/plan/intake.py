@@ -152,7 +152,7 @@ def _dropped(part: Part, traits: Traits, note: str) -> Stage:
 
 def _unnamed(reader: StageReader, part: Part, traits: Traits, intake: Intake) -> tuple[list[Stage], Intake]:
     """A filter that prints the same for its standard input as for a name."""
-    stage = simplified(reader, part)
+    stage = reader.stage(part) if traits.no_match_status and reader.facts.many_small else simplified(reader, part)
     needs_process = all(isinstance(step, Command) for step in stage.steps)
     one_each = needs_process and not traits.by_line and not (traits.role and reader.facts.single_input)
     if traits.many_names is None or not one_each:
@@ -166,7 +166,8 @@ def _tagged(reader: StageReader, part: Part, traits: Traits) -> list[Stage]:
     if traits.name_use != "label":
         return []
     plain = _grep_without(reader, part, "H")
-    return [plain, TAG] if plain.traits.by_line or CountLines in map(type, plain.steps) else []
+    counts = CountLines in map(type, plain.steps) and not reader.facts.many_small
+    return [plain, TAG] if plain.traits.by_line or counts else []
 
 
 def _may_lack_label(reader: StageReader, grep: Simple) -> bool:

@@ -48,6 +48,7 @@ class Facts(NamedTuple):
     is_namesake: Callable[[str], bool] = lambda name: False
     single_input: bool = False  # one file, which cannot be skipped: the mapper's end may join the reducer
     first_is_read: bool = False  # the first file is not empty, and cannot be skipped
+    many_small: bool = False  # files, of which a real program does many at once sooner than pmux does each
     may_restart: bool = True  # the input can be read twice, so steps that may raise Inexact are allowed
     may_replan: bool = False  # and the job is then planned afresh, which jq on pieces and `gives_up` need
     keys_repeat: bool = True  # if they do not, sorting beats counting

@@ -28,14 +28,16 @@ def with_seams(plan: Plan, facts: Facts) -> Seamed:
     mapper, reducer = program.mapper, program.reducer
     if program.partitions > 1 or program.if_distinct or not plan.pure_mapper:
         return Seamed(plan)
+    if reducer is None and not program.splittable and _counts(mapper):
+        return Seamed(_changed(plan, mapper, None), AddNumbers())
+    if not facts.may_restart:  # a search gives up if most of the work would be in printing
+        return Seamed(plan)
     if program.splittable:
         if not (reducer and (search := _deferring(reducer[0], "always"))):
             return Seamed(plan)
-        if search[0].locales and not (facts.may_restart and facts.hosts_have_locale):
+        if search[0].locales and not facts.hosts_have_locale:
             return Seamed(plan)
         return Seamed(_changed(plan, (*mapper, search[0]._replace(movable=True)), (search[1], *reducer[1:])))
-    if reducer is None and _counts(mapper):
-        return Seamed(_changed(plan, mapper, None), AddNumbers())
     if len(mapper) == 1 and reducer is None and (search := _deferring(mapper[0], "if cut")):
         return Seamed(_changed(plan, search[:1], None), search[1])
     rest = (*mapper[1:], *(reducer or ()))

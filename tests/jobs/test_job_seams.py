@@ -67,6 +67,8 @@ def test_findings_join_up_wherever_the_text_is_cut(seed):
             "-hn -C2 error",
             "-B3 'an e'",
             "-vn x",
+            "-n line",
+            "-vn '^[^l]'",
             "-A1 absent",
         ),
         *(r"-nA1 '\(r\)\1'", r"-c '\(r\)\1'", r"-hc '\(r\)\1'", r"-n '\('", r"-c '\('"),
@@ -82,13 +84,27 @@ def test_large_small_and_compressed_files_together(call, large):
 
 @pytest.mark.parametrize(
     "pipeline",
-    ["grep -n error", "grep -C2 error | cksum", "grep -v 7 | grep -nB1 error | tail -n 99", "grep error | wc -l"],
+    [
+        "grep -n error",
+        "grep -C2 error | cksum",
+        "grep -v 7 | grep -nB1 error | tail -n 99",
+        "grep error | wc -l",
+        "grep -n l | cksum",
+    ],
 )
 def test_as_a_mapper_and_in_a_pipe(pipeline, large):
     write({"a": large, "b": "ok\nok\n", "c": large[: 1 << 20] + "error\n"})
     assert pmux("--mapper", pipeline, "a") == shell(f"<a {pipeline}")
     assert pmux("--mapper", pipeline, "a", "c") == shell(f"<a {pipeline}; <c {pipeline}")
     assert pmux("--pipe", pipeline, "a", "b", "c") == shell(f"awk 1 a b c | {pipeline}")
+
+
+@pytest.mark.parametrize("options", ["-c", "-hc", "-n", "-A1"])
+def test_many_small_files(options):
+    names = write({f"f{n:03}": "error\nok\n" * (n % 3) for n in range(150)})
+    expected = shell(f"grep {options} error f*")
+    write({"f077": gzip.compress(b"error\nok\n" * 2)})
+    assert pmux("grep", options, "error", *names) == expected
 
 
 @pytest.mark.parametrize("option", ["-n", "-c", "-A1"])

@@ -9,7 +9,7 @@ from itertools import chain as concatenated
 from typing import Callable
 
 from ..fast import libraries
-from ..wire.steps import Command, Search
+from ..wire.steps import Command, Grep, PrintFindings, Search
 from . import Stage, sizes, stage_for
 from .blocks import LARGEST_REAL_BLOCK, blocks, split_lines
 from .findings import Finding, printed
@@ -17,7 +17,8 @@ from .stream import Stream, Surroundings, as_bytes, gathered
 
 # Bytes between matches, below which the real grep prints them sooner.
 _GAP = 400
-_GAP_WITH_CONTEXT = 1500
+_GAP_WITH_CONTEXT = 1000
+_LITERAL_GAPS = 3  # times as many, since it finds a literal as soon as pmux does
 _LEEWAY = 100  # matches
 
 
@@ -26,6 +27,20 @@ def search_stage(step: Search, command: Command, surroundings: Surroundings) -> 
     if step.defers != "never":
         return searcher.encoded
     return searcher.output if searcher.is_fast else None
+
+
+def is_dense(step: Search, sample: bytes) -> bool:
+    """Whether it looks for a literal, and would select so much of this text that the real grep is better."""
+    grep = step.builtin
+    if not (isinstance(grep, Grep) and grep.literal):
+        return False
+    found = (sample.lower() if grep.ignore_case else sample).count(grep.literal)
+    selected = sample.count(b"\n") - found if grep.invert else found
+    return selected * _gap(step.printing) * _LITERAL_GAPS > len(sample) > 0
+
+
+def _gap(printing: PrintFindings) -> int:
+    return _GAP_WITH_CONTEXT if printing.before or printing.after else _GAP
 
 
 class _Searcher:
@@ -56,7 +71,7 @@ class _Searcher:
         texts = as_bytes(blocks(stream))
         first = next(texts, b"")
         selected = self._select(first)
-        if selected.count(b"\n") > _LEEWAY + len(first) // (_GAP_WITH_CONTEXT if self._has_context else _GAP):
+        if selected.count(b"\n") > _LEEWAY + len(first) // _gap(self._printing):
             yield from self._run_real(concatenated([first], texts))
             return
         later = (self._finding(text, self._select(text)) for text in texts)

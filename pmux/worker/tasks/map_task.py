@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import time
 from collections import deque
 from collections.abc import Generator, Iterator
@@ -16,12 +15,13 @@ from ..process.context import SlotContext
 from ..stages.stream import BLOCK_SIZE, LONGEST_LINE, gathered
 from ..wire.errors import TASK_ERRORS, CommandError, Damaged, Inexact, Moved, TaskError, Unreadable, trouble_of
 from ..wire.protocol import Finished, Input, MapTask, Trouble
-from ..wire.steps import Command, Search, Step
+from ..wire.steps import Command, Search
 from .chain import Names
 from .handover import STDIN_LABEL, Handover, check_names, hand_over, label_of
 from .holes import is_sparse, with_short_holes
 from .outputs import OutputWriter
 from .pipeline import Pipeline
+from .searches import fitted, is_small
 
 _TIME_SLICE = 0.5  # after this, pieces not yet begun go back to the scheduler, for idle slots to share
 _NAME_BYTES = 1 << 16  # in one command line
@@ -69,6 +69,7 @@ class _Mapping:
         self._redone: set[int] = set()
         first = task.program.mapper[0] if task.program.mapper else None
         self._finds_lines = isinstance(first, Command) and first.finds_lines and not task.program.intake.framed
+        self._searches = isinstance(first, Command) and isinstance(first.builtin, Search)
 
     def run(self) -> Finished:
         deadline = time.monotonic() + _TIME_SLICE
@@ -201,7 +202,8 @@ class _Mapping:
         named: list[tuple[Input, str]] = []
         try:
             job_bytes = int(self._task.job_bytes * share)
-            steps = [_fitted(step, span, opened, label) for step in program.mapper]
+            opens_job = span.numbers[0] == 0  # so nothing has been printed
+            steps = [fitted(step, opened, label, _is_uncut(span), opens_job) for step in program.mapper]
             with Pipeline(steps, context, job_bytes, self._continues(span), self._task.salvages) as pipeline:
                 fed = with_short_holes(text, pipeline.first_output) if self._finds_lines else text
                 handover = Handover(gathered(fed) if joins else fed)
@@ -282,8 +284,7 @@ class _Mapping:
             span, opened = follower
             opened.close()
             unpacks = opened.has_holes or (opened.codec and self._program.intake.content != "raw")
-            is_searched = any(_search(_fitted(step, span, opened, "")) for step in self._program.mapper[:1])
-            if unpacks or is_searched or not _is_uncut(span):
+            if unpacks or (self._searches and not is_small(opened)) or not _is_uncut(span):
                 break
             if opened.path != label_of(span.input, self._program, self._context):
                 break
@@ -299,20 +300,3 @@ def _is_whole(span: Span) -> bool:
 
 def _is_uncut(span: Span) -> bool:
     return _is_whole(span) and len(span.numbers) == 1
-
-
-def _search(step: Step) -> Search | None:
-    return step.builtin if isinstance(step, Command) and isinstance(step.builtin, Search) else None
-
-
-def _fitted(step: Step, span: Span, opened: OpenInput, label: str) -> Step:
-    """A search, for this input."""
-    if not (isinstance(step, Command) and (search := _search(step))):
-        return step
-    if search.defers == "if cut" and _is_uncut(span):
-        search = search._replace(defers="never")
-    if search.defers == "never" and 0 <= span.input.size < BLOCK_SIZE and not opened.codec:
-        return step._replace(builtin=None)  # one real grep does many small files sooner
-    search = search._replace(name=search.name if search.name is None else os.fsencode(label))
-    # That it has findings does not mean that any line matched.
-    return step._replace(builtin=search, no_match=step.no_match if search.defers == "never" else 0)
