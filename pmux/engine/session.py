@@ -139,6 +139,7 @@ class Session:
             many_small=len(inputs) > _MANY and sum(input.size for input in inputs) < len(inputs) * _SMALL,
             may_restart="rewrites are exact" not in broken and all(input.size != STREAM for input in inputs),
             may_replan=True,
+            values_summarise="values can be summarised" not in broken,
             keys_repeat="keys repeat" not in broken,
         )
 

@@ -49,7 +49,8 @@ def tentatively_by_line(stage: Stage) -> Stage:
     steps = tuple(step._replace(tentative=True) for step in stage.steps if isinstance(step, Command))
     if not all(step.argv for step in steps):  # its complaints may be redirected
         return stage
-    note = "line by line; if it complains, the job starts again with it as typed"
+    tier = "; built in where the host and the text allow" if stage.traits.builtin else ""
+    note = f"line by line{tier}; if it complains, the job starts again with it as typed"
     return _by_line(stage)._replace(steps=steps, note=note)
 
 

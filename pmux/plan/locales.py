@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeVar, cast
 
 from pmux.plan.traits import Charset, Traits
 from pmux.worker.process.locales import CATEGORIES, PLAIN, Numbers, chosen, glibc_version, is_utf8, sorts_by_bytes
-from pmux.worker.wire.steps import Alike, Awk, Edit, Grep, Keep, Regex, Sed, Substitute, Where
+from pmux.worker.wire.steps import Alike, Edit, Grep, Keep, Regex, Script, Sed, Substitute, Where
 
 # Their letters have the usual cases, and a-z holds just those 26 of ASCII, of which no two collate as one.
 _USUAL_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt", "ru", "sv")
@@ -59,8 +59,14 @@ def localised(name: str, args: Sequence[str], traits: Traits, locale: Locale) ->
         return _localised_sort(traits, locale)
     alike = _alike(name, args, traits, locale)
     builtin = traits.builtin
-    if locale.charset == "other" or (alike == "nothing" and not isinstance(builtin, Awk)):
-        builtin = None  # the built-in awk takes no number that has a mark in it, so it suits any locale
+    if (
+        isinstance(builtin, Script)
+        and locale.charset != "other"
+        and (locale.usual_letters or not builtin.reads_letters)
+    ):
+        builtin = builtin._replace(needs_points=builtin.reads_numbers and locale.numbers.point != ".")
+    elif locale.charset == "other" or alike == "nothing":
+        builtin = None
     elif isinstance(builtin, Grep) and builtin.regex:
         builtin = builtin._replace(regex=_confined(builtin.regex, alike, locale))
     elif isinstance(builtin, Sed):
@@ -112,11 +118,12 @@ def _alike(name: str, args: Sequence[str], traits: Traits, locale: Locale) -> Al
     text = "\n".join(args)
     if name in _AWKS:
         # mawk reads and writes the locale's decimal mark, and %'d groups digits.
-        only_prints = isinstance(traits.builtin, Awk) and all(isinstance(t.value, bytes) for t in traits.builtin.tests)
         usual_numbers = (locale.numbers.point == "." or name == "gawk") and not (
             "'" in text and locale.numbers.thousands
         )
-        return "anything" if only_prints or (usual_numbers and locale.usual_letters) else "nothing"
+        script = traits.builtin if isinstance(traits.builtin, Script) else Script((), True, True)
+        differs = (script.reads_numbers and not usual_numbers) or (script.reads_letters and not locale.usual_letters)
+        return "nothing" if differs else "anything"
     if name == "tr":
         return "anything" if locale.usual_letters or not ("[:upper:]" in text or "[:lower:]" in text) else "nothing"
     if name not in _READ_PATTERNS:

@@ -51,6 +51,7 @@ class Facts(NamedTuple):
     many_small: bool = False  # files, of which a real program does many at once sooner than pmux does each
     may_restart: bool = True  # the input can be read twice, so steps that may raise Inexact are allowed
     may_replan: bool = False  # and the job is then planned afresh, which jq on pieces and `gives_up` need
+    values_summarise: bool = True  # awk's sums are of whole numbers, and its extremes of numbers
     keys_repeat: bool = True  # if they do not, sorting beats counting
     form: Form | None = None  # that of outputs which have been kept; the plan goes no further
 

@@ -9,7 +9,9 @@ from pmux.plan.lines import carries_newline, split_by_line
 from pmux.plan.model import Facts, Plan, Request
 from pmux.plan.shuffle import END_LINE
 from pmux.plan.stages import Stage, StageReader, steps_of
-from pmux.worker.wire.steps import Intake, Program
+from pmux.worker.wire.steps import Command, Intake, Program
+
+AWKS = ("awk", "gawk", "mawk")
 
 
 def plan_job(request: Request, facts: Facts) -> Plan:
@@ -24,6 +26,8 @@ def plan_job(request: Request, facts: Facts) -> Plan:
         mapper = read_mapper(reader, lex("cat" if request.mapper is None else request.mapper, find_braces=True))
         reducer = None if request.reducer is None else _stages(reader, lex(request.reducer))
     combiner = [] if request.combiner is None else _stages(reader, lex(request.combiner))
+    if reader.optimize and facts.may_restart and facts.may_replan and not (combiner or request.split):
+        mapper, reducer = _with_awk_split(reader, mapper, reducer)
     layout = Layout(request, mapper, combiner, reducer)
     if reader.optimize:
         layout.optimize(facts)
@@ -58,6 +62,31 @@ def _why_plain(request: Request, facts: Facts) -> str:
 
 def _stages(reader: StageReader, parts: list[Part]) -> list[Stage]:
     return [simplified(reader, part) for part in parts]
+
+
+def _with_awk_split(
+    reader: StageReader, mapper: Mapper, reducer: list[Stage] | None
+) -> tuple[Mapper, list[Stage] | None]:
+    """The first stage that is not line by line, if it is an awk. The job must be able to start again without that."""
+    request, is_alone = reader.request, reader.facts.single_input
+    leading, rest = split_by_line(mapper.stages, carry=True)
+    if rest:
+        is_held = (is_alone or reducer is not None) and mapper.intake.naming == "none" and not request.whole_outputs
+        stages = _split_first(reader, leading, rest, folds_only=not is_alone) if is_held else mapper.stages
+        return mapper._replace(stages=stages), reducer
+    if reducer is None or request.sort or request.num_r > 1 or not all(stage.pure for stage in leading):
+        return mapper, reducer
+    return mapper, _split_first(reader, *split_by_line(reducer), folds_only=False)
+
+
+def _split_first(reader: StageReader, leading: list[Stage], rest: list[Stage], folds_only: bool) -> list[Stage]:
+    part = lex(rest[0].text)[0] if rest and len(rest[0].steps) == 1 and isinstance(rest[0].steps[0], Command) else None
+    is_awk = part and part.only and part.only.words[0] in AWKS and not (rest[0].traits.files or rest[0].traits.skips)
+    if not (part and is_awk and all(stage.pure for stage in [*leading, rest[0]])):
+        return leading + rest
+    from pmux.plan.split_awk import split_awk
+
+    return [*leading, *split_awk(reader, part, rest[0], rest[1:], folds_only), *rest[1:]]
 
 
 def _read_pipe(reader: StageReader, parts: list[Part]) -> tuple[Mapper, list[Stage] | None]:
@@ -109,7 +138,7 @@ def _finish(layout: Layout, reader: StageReader, why_plain: str) -> Plan:
         program=program,
         pure_mapper=reader.optimize and all(stage.pure for stage in mapper),
         pure_reducer=reader.optimize and all(stage.pure for stage in reducer or ()),
-        shrinks=layout.rewrite is not None and layout.rewrite.kind != "sorted runs",
+        shrinks=layout.shrinks,
         stops_early=layout.stops_early,
         fold=layout.fold(),
         why_whole=whole[0] if whole else "",

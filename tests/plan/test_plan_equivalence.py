@@ -16,6 +16,8 @@ from pmux.plan.planner import plan_job
 from pmux.worker.process.locales import look_up
 from pmux.worker.stages.alphabets import split_doubtful
 from pmux.worker.stages.figures import add_figures
+from pmux.worker.stages.stream import Surroundings
+from pmux.worker.stages.summaries import summarise
 from pmux.worker.wire import steps
 from pmux.worker.wire.errors import Inexact
 from pmux.worker.wire.steps import Program, Step
@@ -166,6 +168,10 @@ class Model:
             case steps.MergeCounts():
                 sure, doubtful = split_doubtful(data, ascii_only=True) if step.finish else (data, b"")
                 return self.merge_counts(step, Counter(lines_of(sure))) + self.chain(step.finish, doubtful, name, False)
+            case steps.RefuseColumns():
+                return assuming(b"\x1f" not in data and b"\0" not in data, data)
+            case steps.Summarise():
+                return b"".join(summarise(step, Surroundings(0, "", False, None), iter([data])))
             case steps.CountLines():
                 return b"%d\n" % data.count(b"\n")
             case steps.AddNumbers():

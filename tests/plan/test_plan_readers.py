@@ -8,7 +8,7 @@ import pytest
 from pmux.plan.locales import Locale
 from pmux.plan.table import SHELL_BUILTINS, TABLE, describe
 from pmux.plan.traits import Traits
-from pmux.worker.wire.steps import Awk, Cut, FieldTest, SumField, Translate
+from pmux.worker.wire.steps import Cut, SumField, Translate
 
 LINES = [b"a 1 x/y\n", b"\n", b"b  22 a\n", b"a 1 x/y\n", b"\n", b"\n", b"c,3\t\xff\0z\r\n", b" 7 b"]
 
@@ -138,21 +138,10 @@ def test_commands_that_may_do_more_than_filter(command: str) -> None:
         ("cut -f3-2", None),
         ("cut -b1 -d,", None),
         ("cut -dab -f1", None),
-        ("awk '$9 == 404 {print $7}'", Awk((7,), (FieldTest(9, "==", 404),))),
-        ("awk -F'\\t' '{ print $NF, $0; }'", Awk((-1, 0), (), b"\t")),
-        (
-            "mawk -F, '$1 != \"a\" && $2 >= 5'",
-            Awk((0,), (FieldTest(1, "!=", b"a"), FieldTest(2, ">=", 5)), b","),
-        ),
         ("awk '$1 == 010'", None),
-        ("awk '$1 < \"a\"'", None),
-        ("awk '{print $1 $2}'", None),
-        ("awk '$1 == 1\n{print $2}'", None),
-        ("awk -F', ' '{print $1}'", None),
-        ("awk -v OFS=, '{print $1, $2}'", None),
     ],
 )
-def test_built_in_forms(command: str, expected: Cut | Awk | None) -> None:
+def test_built_in_forms(command: str, expected: Cut | None) -> None:
     assert traits(command).builtin == expected
 
 

@@ -47,7 +47,7 @@ def chopped(data: bytes) -> Iterator[bytes]:
 
 
 def command(script: str, builtin: Builtin) -> Command:
-    return Command(script, script, builtin=builtin)
+    return Command(script, script, tuple(shlex.split(script)), builtin=builtin)
 
 
 def planned(script: str, locale: str = "C") -> Command:

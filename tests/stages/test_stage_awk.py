@@ -1,64 +1,103 @@
+"""Whole awk programs, compiled and split, against gawk and mawk."""
+
+import os
 import random
-import shutil
-from typing import Any
+import shlex
 
 import pytest
-from stage_harness import PLAIN, UTF8, Task, command, texts
+from awk_programs import SEPARATORS, Writer, text
+from plan_harness import Trial
+from stage_harness import JOB_SIZES, LARGE_JOB
 
-from pmux.worker.wire.steps import Awk, FieldTest
+from pmux.worker.stages import summaries
 
-AWKS = [name for name in ("gawk", "mawk") if shutil.which(name)] or ["awk"]
-OPERATORS = ["==", "!=", "<", "<=", ">", ">="]
-CLEAR = [b"404", b"0404", b"0", b"5", b"403", b"123456789", b"999999999999999", b"-", b"abc", b"/x", b""]
-ODD = [b"404.0", b"+404", b"4.04e2", b"0x194", b"-1", b"nan", b"inf", b"404x", b"404\r", b"1" * 20, b"\xff"]
-
-
-def program(awk: str, step: Awk) -> Any:
-    def field(number: int) -> str:
-        return "$NF" if number < 0 else f"${number}"
-
-    def constant(value: int | bytes) -> str:
-        return f'"{value.decode()}"' if isinstance(value, bytes) else str(value)
-
-    tests = " && ".join(f"{field(test.field)} {test.operator} {constant(test.value)}" for test in step.tests)
-    separator = f"-F'{step.separator.decode()}'" if step.separator else ""
-    return command(f"{awk} {separator} '{tests} {{print {', '.join(map(field, step.printed))}}}'", step)
+SEEDS = range(int(os.environ.get("PMUX_TEST_SEEDS", 12)))
+LOG = b"".join(
+    b'10.0.0.%d - [02/Jan:00:%02d] "GET /%c/p%d" %d %s 0.%d\n'
+    % (n % 7, n % 60, 97 + n % 3, n % 5, (200, 404, 500)[n % 3], b"-" if n % 9 == 4 else b"%d" % (n * 37 % 1000), n)
+    for n in range(500)
+)
+awks = pytest.mark.parametrize("awk", ["gawk", "mawk"])
+locales = pytest.mark.parametrize("locale", ["C", "C.UTF-8", "en_US.UTF-8"])
 
 
-@pytest.mark.parametrize("awk", AWKS)
-@pytest.mark.parametrize("separator", [b"", b",", b"\t"])
-@pytest.mark.parametrize("printed", [(0,), (1,), (2,), (9,), (-1,), (3, 1, 0, -1)])
-def test_printing(awk: str, separator: bytes, printed: tuple[int, ...]) -> None:
-    task = Task(locale="C.UTF-8")
-    for data in texts(6, 9, (PLAIN, UTF8, [*UTF8, b"\xff", b"\xc3"])):
-        task.check(data, program(awk, Awk(printed, (), separator)))
-    assert not task.declined
+def try_programs(awk, locale, seed, kind):
+    rng = random.Random(f"{awk} {locale} {seed}")
+    for _ in range(6):
+        options = rng.choice(["", "", *SEPARATORS])
+        program = getattr(Writer(rng), kind)()
+        after = rng.choice(["", " | sort"]) * (kind == "stateful")
+        pipe = f"{awk} {options} -v v={rng.choice(['7', 'ab', '07'])} {shlex.quote(program)}{after}"
+        size = rng.choice([*JOB_SIZES, LARGE_JOB]) if kind == "stateful" else LARGE_JOB
+        Trial(pipe, locale, size).check(text(rng, SEPARATORS[options]), rng)
 
 
-@pytest.mark.parametrize("awk", AWKS)
-@pytest.mark.parametrize("separator", [b"", b","])
-@pytest.mark.parametrize("tests", [[(1, "==", b"a")], [(2, "!=", b"")], [(-1, "==", b"404"), (1, "!=", b"ab")]])
-def test_comparing_strings(awk: str, separator: bytes, tests: list[Any]) -> None:
-    step = Awk((2, 1), tuple(FieldTest(*test) for test in tests), separator)
-    for data in texts(7, 9):
-        Task(locale="C.UTF-8").check(data, program(awk, step))
+@awks
+@locales
+@pytest.mark.parametrize("seed", SEEDS)
+def test_programs_that_treat_each_line_alone(awk, locale, seed):
+    try_programs(awk, locale, seed, "by_line")
 
 
-@pytest.mark.parametrize("awk", AWKS)
-@pytest.mark.parametrize("operator", OPERATORS)
-@pytest.mark.parametrize("value", [0, 404, 123456789, 10**14])
-def test_comparing_numbers(awk: str, operator: Any, value: int) -> None:
-    step = program(awk, Awk((0,), (FieldTest(2, operator, value),), random.Random(value).choice([b"", b","])))
-    separator = step.builtin.separator or b" "
-    task = Task()
-    task.check(b"".join(b"x%s%s\n" % (separator, field) for field in CLEAR), step)
-    assert value == 0 or not task.declined
-    for field in ODD:
-        task.check(b"x%s%s\n" % (separator, field), step)
+@awks
+@locales
+@pytest.mark.parametrize("seed", SEEDS)
+def test_programs_that_remember(awk, locale, seed):
+    try_programs(awk, locale, seed, "stateful")
 
 
-@pytest.mark.parametrize("awk", ["gawk", "mawk"])
+@awks
+@pytest.mark.parametrize(
+    ("arguments", "tier"),
+    [
+        ("'$6 ~ /^[45]/ && !/p1/ {print $5, $NF * 1000}'", "line by line"),
+        ("""'{split($5, p, "/"); print toupper(p[2]) "\\t" substr($3, 2, 6), length}'""", "line by line"),
+        ("""-F'[][]' '{gsub(/[0-9]+/, "N", $2); printf "%-12s|%5.1f\\n", $2, $1}'""", "line by line"),
+        ("-v least=500 '$7 > least || $8 >= 0.4 {for (i = 5; i <= NF; i++) print $i}'", "line by line"),
+        ("'{n[$6]++} END {for (k in n) print k, n[k]}'", "folded"),
+        ("'{b[$1, $6] += $7; n[$1, $6]++} END {for (k in b) print k, b[k] / n[k], NR}'", "folded"),
+        ("""'$6 == 200 {s += $7; n++} END {printf "%.1f\\n", s / n}'""", "folded"),
+        ("'$8 > m {m = $8; l = $0} NR == 1 || $7 < least {least = $7} END {print m, l, least}'", "folded"),
+        ("'!seen[$5]++'", "folded"),
+        ("'NR > 1 && $6 == 200 {s += $7} END {print s}'", "folded"),
+        ("'NR == 1 {next} {print $5}'", "line by line"),
+        ("'!seen[$1, $5]++ {n[$1]++} END {for (k in n) print k, n[k]}'", "folded"),
+        ("'{for (i = 1; i <= NF; i++) n[$i]++} END {for (w in n) print n[w], w}'", "folded"),
+        ("'{last[$1] = $3} END {for (k in last) print k, last[k]}'", "folded"),
+        ("'{t[$6] += $8} END {for (k in t) printf \"%.17g\\n\", t[k]}'", "narrowed"),
+        ("'$6 != last {print NR, $1} {last = $6}'", "narrowed"),
+        ("'{a[NR] = $7} END {print a[int(NR / 2)]}'", "narrowed"),
+    ],
+)
+@pytest.mark.parametrize("job_bytes", JOB_SIZES)
+def test_everyday_programs_need_the_real_awk_only_at_the_end(awk, arguments, tier, job_bytes):
+    trial = Trial(f"{awk} {arguments}", "en_US.UTF-8", job_bytes)
+    trial.check(LOG, random.Random(1))
+    assert tier in "\n".join(trial.plan.explanation)
+    assert not trial.real_runs or job_bytes != LARGE_JOB
+
+
+@awks
+@pytest.mark.parametrize("job_bytes", JOB_SIZES)
+def test_keys_keep_their_order_when_a_summary_outgrows_its_memory(awk, job_bytes, monkeypatch):
+    monkeypatch.setattr(summaries, "MEMORY_BUDGET", 9000)
+    rng = random.Random(2)
+    data = b"".join(b"%s%d 3\n" % (rng.choice([b"", b"key", b"k" * 70]), rng.randrange(900)) for _ in range(5000))
+    Trial(f"{awk} '{{n[$1] += $2}} END {{for (k in n) print k, n[k]}}'", "C", job_bytes).check(data, rng)
+
+
+@awks
+@pytest.mark.parametrize("job_bytes", JOB_SIZES)
+def test_sums_too_large_to_be_exact(awk, job_bytes):
+    data = b"999999999999999\n" * 11 + b"1\n" * 99 + b"-999999999999999\n" * 11
+    Trial(f"""{awk} '{{s += $1}} END {{printf "%.0f\\n", s}}'""", "C", job_bytes).check(data, random.Random(3))
+
+
+@awks
 @pytest.mark.parametrize("locale", ["de_DE.UTF-8", "sv_SE.UTF-8"])
-@pytest.mark.parametrize("number", [b",5", b"1,5", b"1.5", b"1.000", b"\xc3\xa9", b"-"])
-def test_decimal_commas(awk: str, locale: str, number: bytes) -> None:
-    Task(locale=locale).check(b"2\n0\n%s\n" % number, command(f"{awk} '$1 > 0'", Awk((0,), (FieldTest(1, ">", 0),))))
+@pytest.mark.parametrize(
+    "program", ["$1 > 0", "{print $1 / 2}", "{s += $1} END {print s}", "$1 > m {m = $1} END {print m}"]
+)
+@pytest.mark.parametrize("number", [b",5", b"1,5", b"2.5", b"1.000", b"\xc3\xa9", b"-"])
+def test_decimal_commas(awk, locale, program, number):
+    Trial(f"{awk} '{program}'", locale, LARGE_JOB).check(b"2\n0\n2.25\n%s\n" % number, random.Random(4))

@@ -6,8 +6,9 @@ from zlib import crc32
 import pytest
 from stage_harness import Task, command, real, texts
 
+from pmux.plan.languages.awk_compiler import compiled
+from pmux.plan.languages.awk_program import AwkProgram
 from pmux.worker.wire.steps import (
-    Awk,
     Command,
     CountKeys,
     CountLines,
@@ -31,8 +32,8 @@ COMMANDS = [
     command("cut -d' ' -f1-3", Cut(((1, 3),), b" ")),
     command("cut -d, -f1,3", Cut(((1, 1), (3, 3)), b",")),
     command("cut -b2-9", Cut(((2, 9),))),
-    command("awk '{print $1}'", Awk((1,))),
-    command("awk -F, '{print $NF}'", Awk((-1,), separator=b",")),
+    command("awk '{print $1}'", compiled(AwkProgram("{print $1}", []))),
+    command("awk -F, '{print $NF}'", compiled(AwkProgram("{print $NF}", [("FS", ",")]))),
     command("tr A-Z a-z", Translate(SAME.lower())),
     command("tr -s , '\\n'", Translate(SAME.replace(b",", b"\n"), squeeze_newlines=True)),
 ]

@@ -1,8 +1,9 @@
-"""jq, as far as telling whether it treats each JSON value alone."""
+"""jq: whether it treats each JSON value alone, and its built-in form."""
 
 import re
 from collections.abc import Sequence
 
+from pmux.plan.languages.jq_compiler import compiled
 from pmux.plan.options import Arguments
 from pmux.plan.traits import FILTER, KNOWN_FILTER, Charset, Traits
 
@@ -18,4 +19,6 @@ def read(name: str, args: Sequence[str], charset: Charset) -> Traits:
         return unknown
     if _LOOKS_AROUND.search(arguments.operands[0]):
         return unknown._replace(why="its filter looks beyond one value")
-    return KNOWN_FILTER._replace(role="values", why="a JSON value may span lines")
+    keys = set(arguments.keys)
+    builtin = None if "a" in keys else compiled(arguments.operands[0], "r" in keys, "c" in keys and "S" not in keys)
+    return KNOWN_FILTER._replace(role="values", builtin=builtin, why="a JSON value may span lines")

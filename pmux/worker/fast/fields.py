@@ -15,7 +15,7 @@ MOST_DIGITS = 15  # a double holds any such number exactly
 
 
 class Fields:
-    """Numbered as in `Awk`. Each method takes the lines to look at: `lines`, or some of them."""
+    """Field 0 is the line, and field -1 the last. Each method takes the lines to look at: `lines`, or some of them."""
 
     def __init__(self, lines: Lines) -> None:
         self.lines = lines
@@ -24,6 +24,14 @@ class Fields:
         if number == 0:
             return lines.starts, lines.ends
         return self._last(lines) if number < 0 else self._nth(lines, min(number, FAR))
+
+    def count(self, lines: Lines) -> Ints:
+        """As awk counts them: an empty line has none."""
+        raise NotImplementedError
+
+    def each_nth(self, lines: Lines, numbers: Ints) -> Spans:
+        """Each line's own, from 1."""
+        raise NotImplementedError
 
     def _nth(self, lines: Lines, number: int) -> Spans:
         raise NotImplementedError
@@ -43,6 +51,14 @@ class Delimited(Fields):
             return self.delimiters.first(lines.starts, lines.ends)
         ranks = self.delimiters.rank(lines.starts) + (min(number, FAR) - 1)
         return np.minimum(self.delimiters.select(ranks, lines.starts), lines.ends)
+
+    def count(self, lines: Lines) -> Ints:
+        return self.delimiters.rank(lines.ends) - self.delimiters.rank(lines.starts) + (lines.ends > lines.starts)
+
+    def each_nth(self, lines: Lines, numbers: Ints) -> Spans:
+        before = self.delimiters.select(self.delimiters.rank(lines.starts) + np.maximum(numbers - 2, 0), lines.starts)
+        starts = np.where(numbers > 1, np.minimum(before + 1, lines.ends), lines.starts)
+        return starts, self.delimiters.first(starts, lines.ends)
 
     def _nth(self, lines: Lines, number: int) -> Spans:
         starts = lines.starts if number == 1 else np.minimum(self.end_of(lines, number - 1) + 1, lines.ends)
@@ -75,13 +91,25 @@ class BlankSeparated(Fields):
         np.greater(self._blank[:-1], self._blank[1:], out=begins[1:])
         return Bits(begins)
 
+    def count(self, lines: Lines) -> Ints:
+        return self._beginnings.rank(lines.ends) - self._beginnings.rank(lines.starts)
+
+    def every_word(self, lines: Lines, count: int) -> Lines | None:
+        """The `count` fields of these lines, in order, if they are all that the buffer holds."""
+        if (np.diff(lines.starts) <= 0).any():
+            return None
+        edges = np.diff(self._blank, prepend=True).nonzero()[0]
+        return Lines(lines.buffer, edges[::2].copy(), edges[1::2].copy()) if len(edges) == 2 * count else None
+
+    def each_nth(self, lines: Lines, numbers: Ints | int) -> Spans:
+        ranks = self._beginnings.rank(lines.starts) + (numbers - 1)
+        starts = np.minimum(self._beginnings.select(ranks, lines.starts), lines.ends)
+        return starts, self._blanks.first(starts, lines.ends)
+
     def _nth(self, lines: Lines, number: int) -> Spans:
         if number == 1 and not self._blank.take(lines.starts).any():
-            starts = lines.starts
-        else:
-            ranks = self._beginnings.rank(lines.starts) + (number - 1)
-            starts = np.minimum(self._beginnings.select(ranks, lines.starts), lines.ends)
-        return starts, self._blanks.first(starts, lines.ends)
+            return lines.starts, self._blanks.first(lines.starts, lines.ends)
+        return self.each_nth(lines, number)
 
     def _last(self, lines: Lines) -> Spans:
         first, beyond = self._beginnings.rank(lines.starts), self._beginnings.rank(lines.ends)

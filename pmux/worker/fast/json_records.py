@@ -13,12 +13,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import count
-from typing import Any, NamedTuple, Optional
+from typing import Any, NamedTuple, Optional, Union
 
 import numpy as np
 
 from ..records.fields import MISSING, BadRecord, key_text, lookup
 from ..records.reader import AS_WRITTEN
+from ..wire.expressions import JsonPath
 from .bits import Bits, Ints, Mask, positions
 from .lines import Lines, Octets, Spans, copy_spans, octets, words_at
 
@@ -27,6 +28,7 @@ _TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[^\s{}\[\],:"]+')
 _LONGEST_SAMPLE = 1 << 14
 _GAP = b"\xff"  # which no UTF-8 text holds
 _SAMPLES = 8
+_DEEPEST_FOR_JQ = 120  # it refuses a depth of 256, to which keys count too
 _FEWEST_LINES = 32  # fewer are read sooner one by one
 _WORTHWHILE_SHARE = 0.4  # of the lines, for a template to be tried on the rest too
 _MOST_NEW_SHAPES = 0.25  # for each line; past this, templates cost more than they save
@@ -51,6 +53,15 @@ class Cells(NamedTuple):
     example: Any  # one of the records
 
 
+class Obstacle(NamedTuple):
+    """Names the scalar, if any, at which a path cannot go on."""
+
+    path: JsonPath
+
+
+Name = Union[str, JsonPath, Obstacle]  # a str is a field as `pmux count` finds it
+
+
 class _Template(NamedTuple):
     literals: tuple[bytes, ...]  # before, between and after the values
     gaps: list[Any]  # for each name, the number of its value, or MISSING
@@ -63,7 +74,8 @@ def decode_tokens(tokens: list[bytes]) -> list[str]:
     return values if set(map(type, values)) == {str} else list(map(key_text, values))
 
 
-def json_cells(lines: Lines, names: tuple[str, ...]) -> Iterator[Cells]:
+def json_cells(lines: Lines, names: tuple[Name, ...], thorough: bool = False) -> Iterator[Cells]:
+    """Unless `thorough`, it leaves out a few odd lines, which are read sooner one by one."""
     scanner = _Scanner(lines.buffer)
     left = np.arange(len(lines))
     while len(left) >= _FEWEST_LINES and (template := _usual_template(lines, left, names)):
@@ -75,11 +87,11 @@ def json_cells(lines: Lines, names: tuple[str, ...]) -> Iterator[Cells]:
             break
         yield Cells(left.take(found), narrowed(spans, found), template.example)
         left = left[~fits]
-    if len(left) * _FEWEST_LINES > len(lines):
+    if len(left) * _FEWEST_LINES > len(lines) or (thorough and len(left)):
         yield from _by_shape(scanner, lines, left, names)
 
 
-def _usual_template(lines: Lines, left: Ints, names: tuple[str, ...]) -> _Template | None:
+def _usual_template(lines: Lines, left: Ints, names: tuple[Name, ...]) -> _Template | None:
     chosen = left[:: len(left) // _SAMPLES][:_SAMPLES]
     bounds = zip(lines.starts.take(chosen).tolist(), lines.ends.take(chosen).tolist())
     shapes = [_literals_of(lines.buffer[start : end + 1]) for start, end in bounds]
@@ -87,14 +99,14 @@ def _usual_template(lines: Lines, left: Ints, names: tuple[str, ...]) -> _Templa
     return _template(usual, names) if usual and shapes.count(usual) >= _SAMPLES * _WORTHWHILE_SHARE else None
 
 
-def _by_shape(scanner: _Scanner, lines: Lines, left: Ints, names: tuple[str, ...]) -> Iterator[Cells]:
+def _by_shape(scanner: _Scanner, lines: Lines, left: Ints, names: tuple[Name, ...]) -> Iterator[Cells]:
     starts, ends, flaws = scanner.values(lines)
     between = np.append(0, ends)  # each stretch is copied with the first byte of the value after it
     text, text_ends = copy_spans(lines.buffer, between, np.append(starts + 1, len(lines.buffer)) - between)
     text[text_ends[:-1] - 1] = ord(_GAP)
     numbers: dict[bytes, int] = defaultdict(count().__next__)
     shapes = np.fromiter(map(numbers.__getitem__, text.tobytes().split(b"\n")), np.int64, len(lines))
-    if len(numbers) > len(lines) * _MOST_NEW_SHAPES:
+    if len(numbers) > max(len(lines) * _MOST_NEW_SHAPES, _FEWEST_LINES):
         return
     templates = [
         _template(tuple(shape.split(_GAP)), names) if len(shape) < _LONGEST_SAMPLE else None for shape in numbers
@@ -130,17 +142,39 @@ def _literals_of(line: bytes) -> tuple[bytes, ...]:
 
 
 @lru_cache(maxsize=4096)
-def _template(literals: tuple[bytes, ...], names: tuple[str, ...]) -> _Template | None:
+def _template(literals: tuple[bytes, ...], names: tuple[Name, ...]) -> _Template | None:
     # With its own number for each value, the reference tells which one a name means.
     numbered = b"".join(b"%s %d " % (literal, number) for number, literal in enumerate(literals[:-1]))
     try:
-        example = json.loads((numbered + literals[-1]).decode())
-        gaps = [lookup(example, name) for name in names]
+        is_for_jq = not (names and isinstance(names[0], str))
+        example = json.loads((numbered + literals[-1]).decode(), object_pairs_hook=_distinct if is_for_jq else None)
+        gaps = [lookup(example, name) if isinstance(name, str) else _reached(example, name) for name in names]
+        if is_for_jq and b"".join(literals).count(b"[") + b"".join(literals).count(b"{") > _DEEPEST_FOR_JQ:
+            return None
     except (ValueError, RecursionError, BadRecord):
         return None
     if isinstance(example, dict) and all(gap is MISSING or isinstance(gap, int) for gap in gaps):
         return _Template(literals, gaps, example)
     return None
+
+
+def _distinct(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(members)) < len(members):
+        raise ValueError
+    "".join(found).encode()  # raises for half of a surrogate pair
+    return found
+
+
+def _reached(value: Any, name: JsonPath | Obstacle) -> Any:
+    for step in name.path if isinstance(name, Obstacle) else name:
+        if isinstance(value, int):
+            return value if isinstance(name, Obstacle) else MISSING
+        if isinstance(value, dict) != isinstance(step, str):
+            raise ValueError
+        if step not in (value if isinstance(value, dict) else range(len(value))):
+            return MISSING
+        value = value[step]
+    return MISSING if isinstance(name, Obstacle) else value
 
 
 class _Scanner:

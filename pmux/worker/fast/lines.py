@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -28,8 +30,8 @@ class Lines:
 
     @classmethod
     def of(cls, block: Chunk) -> Lines:
-        if isinstance(block, Lines):
-            return block
+        if isinstance(lines := getattr(block, "lines", block), Lines):
+            return lines
         buffer = bytes(block)
         ends = positions(octets(buffer) == NEWLINE)
         starts = np.empty_like(ends)
@@ -41,7 +43,8 @@ class Lines:
         return len(self.starts)
 
     def __bytes__(self) -> bytes:
-        if self.whole and (self.ends - self.starts).sum() + len(self) == len(self.buffer):
+        covers_all = self.whole and (self.ends - self.starts).sum() + len(self) == len(self.buffer)
+        if covers_all and (self.starts[1:] > self.starts[:-1]).all():
             return self.buffer
         return self.copy()[0].tobytes()
 
@@ -73,6 +76,31 @@ class Lines:
             text[ends - 1] = ord(glue)
         text[ends[len(columns) - 1 :: len(columns)] - 1] = NEWLINE
         return text.tobytes()
+
+
+def joined(parts: Sequence[Lines | bytes], size: int) -> Lines:
+    """`size` lines, each made of its span of every column, with the constants between."""
+    parts = [part for part in parts if not isinstance(part, bytes) or part]
+    if len(parts) == 1 and isinstance(parts[0], Lines):
+        return parts[0]
+    nothing = np.zeros(size, np.int64)
+    columns: list[Lines] = []
+    glues: list[bytes] = []  # what follows each column
+    for part in [*parts, b"\n"]:
+        if isinstance(part, Lines) or not columns:
+            columns.append(part if isinstance(part, Lines) else Lines(b"\n", nothing, nothing))
+            glues.append(b"")
+        glues[-1] += part if isinstance(part, bytes) else b""
+    buffers = {id(column.buffer): column.buffer for column in columns}
+    shifts = dict(zip(buffers, accumulate(map(len, buffers.values()), initial=0)))
+    starts = np.stack([column.starts + shifts[id(column.buffer)] for column in columns], axis=1)
+    sizes = np.stack([column.ends - column.starts + len(glue) for column, glue in zip(columns, glues)], axis=1)
+    text, ends = copy_spans(b"".join([*buffers.values(), *glues]), starts.ravel(), sizes.ravel())
+    for position, glue in enumerate(glues):
+        if glue and size:
+            _every_window(text, len(glue))[ends[position :: len(columns)] - len(glue)] = np.void(glue)
+    line_ends = ends[len(columns) - 1 :: len(columns)]
+    return Lines(text.tobytes(), line_ends - sizes.sum(axis=1), line_ends - 1, whole=True)
 
 
 def octets(buffer: bytes) -> Octets:

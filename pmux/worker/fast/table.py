@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .bits import EACH_BYTE, Ints, Mask, Words, signed
-from .lines import NEWLINE, words_at
+from .lines import NEWLINE, Lines, words_at
 
 NEWLINES = np.uint64(NEWLINE * EACH_BYTE)
 _VACANT = 0xFF00  # text after padding, which no key has
@@ -79,6 +79,11 @@ class CountTable:
         scores = self._counts.compress(self._counts > 0) * sign
         scores.partition(-n)
         return int(scores[-n])
+
+    def entries(self, rows: Words) -> tuple[Ints, Ints]:
+        """The counts, and where each key's is. The caller must make those of new keys more than 0."""
+        self._reserve(len(rows))
+        return self._counts, self._slots(rows)
 
     def _catch_up(self) -> None:
         waiting, self._waiting = self._waiting, []
@@ -152,6 +157,46 @@ class CountTable:
         self._counts[slots] = claims
         self._used += int(np.count_nonzero(self._counts.take(slots) == claims))
         self._counts[slots] = 0
+
+
+class KeyNumbers:
+    """Numbers keys from 0, in the order in which they first come. Each table's count is a key's number, plus one."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.size = 0  # about how much memory it holds
+        self.texts: list[bytes] = []  # the keys, as lines
+        self._tables = {width: CountTable(width) for width in (2, 4, 8)}
+        self._long: dict[bytes, int] = {}
+
+    def of(self, keys: Lines) -> tuple[Ints, Ints]:
+        """Each key's number, and the places at which keys come for the first time."""
+        numbers, sizes = np.empty(len(keys), np.int64), keys.ends - keys.starts
+        places, found = np.arange(len(keys)), []
+        for width, table in self._tables.items():
+            fits = sizes.take(places) <= 8 * width
+            these, places = (places, places[:0]) if fits.all() else (places[fits], places[~fits])
+            if len(these):
+                counts, slots = table.entries(key_rows(keys.buffer, keys.starts.take(these), sizes.take(these), width))
+                numbers[these] = known = counts.take(slots)
+                new = (known == 0).nonzero()[0][::-1]
+                counts[slots.take(new)] = -1 - these.take(new)  # the last to be written is the first that came
+                found.append((counts, slots.take(new), these.take(new)))
+        long = list(zip(bytes(keys.take(places)).split(b"\n"), places.tolist()))
+        numbers[places] = [self._long.setdefault(key, -1 - place) for key, place in long]
+        for counts, slots, these in found:
+            numbers[these] = counts.take(slots)
+        # A new key now has the place of its first coming, negated.
+        new = (numbers < 0).nonzero()[0]
+        if len(firsts := new[numbers.take(new) == -1 - new]):
+            numbers[new] = firsts.searchsorted(-1 - numbers.take(new)) + self.count + 1
+            for counts, slots, these in found:
+                counts[slots] = numbers.take(these)
+            self._long.update(zip((key for key, _ in long), numbers.take(places).tolist()))
+            self.texts.append(bytes(keys.take(firsts)))
+            self.count += len(firsts)
+            self.size += 4 * len(self.texts[-1]) + 64 * len(firsts)
+        return numbers - 1, firsts
 
 
 def _as_items(rows: Words) -> NDArray[Any]:

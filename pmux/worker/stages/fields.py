@@ -1,10 +1,10 @@
-"""`cut` and `awk`, which are only worth replacing with numpy."""
+"""`cut`, which is only worth replacing with numpy."""
 
 from __future__ import annotations
 
 from functools import partial
 
-from ..wire.steps import Awk, Command, Cut
+from ..wire.steps import Command, Cut
 from . import Stage, sizes
 from .blocks import filter_blocks
 from .stream import Surroundings
@@ -16,11 +16,3 @@ def cut_stage(step: Cut, command: Command, surroundings: Surroundings) -> Stage 
     from ..fast.cut import cut
 
     return partial(filter_blocks, partial(cut, step), command, surroundings)
-
-
-def awk_stage(step: Awk, command: Command, surroundings: Surroundings) -> Stage | None:
-    if not sizes.use_numpy(surroundings.input_bytes, sizes.NUMPY_FOR_FIELDS):
-        return None
-    from ..fast.awk import awk
-
-    return partial(filter_blocks, partial(awk, step), command, surroundings)

@@ -59,7 +59,7 @@ def sum_field(step: SumField, surroundings: Surroundings, stream: Stream) -> Str
         if b"\0" in data:
             raise Inexact("awks differ on lines that hold a NUL")
         if sizes.use_numpy(surroundings.input_bytes, sizes.NUMPY_FOR_FIELDS):
-            from ..fast.awk import sum_digits
+            from ..fast.sums import sum_digits
 
             total, others = sum_digits(step, data)
             gains += total

@@ -3,7 +3,7 @@
 # Annotations are not postponed here, because NamedTuple would compile each one at every start.
 from typing import Literal, NamedTuple, Optional, Union
 
-from .expressions import Compiled
+from .expressions import Script
 from .filters import Filter
 from .searches import Marks, Search
 
@@ -13,7 +13,7 @@ LABEL = "\0label"  # the name by which the user knows the input; "$PMUX_FILE" in
 
 Alphabet = Literal["ascii", "common"]  # see `alphabets`
 Alike = Union[Alphabet, Literal["anything", "nothing"]]
-Builtin = Union[Filter, Compiled, Marks, Search]
+Builtin = Union[Filter, Script, Marks, Search]
 
 
 class Command(NamedTuple):

@@ -126,7 +126,7 @@ class AddNumbers(NamedTuple):
     """Print the sum of lines that each hold one whole number; 0 if there are none."""
 
 
-@runs_in("stages.sums", "sum_field", "awk", "fields")
+@runs_in("stages.sums", "sum_field", "sums", "fields")
 class SumField(NamedTuple):
     """Replace lines with at most two that give awk's `s += $field` the same sum; none if there were none.
 
@@ -134,7 +134,7 @@ class SumField(NamedTuple):
     """
 
     field: int
-    separator: bytes = b""  # as in `Awk`
+    separator: bytes = b""  # one ASCII byte; empty for runs of blanks
 
 
 @runs_in("stages.sums", "check_sum")

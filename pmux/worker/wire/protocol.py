@@ -261,7 +261,7 @@ class Segment(NamedTuple):
 # inexact   the data breaks the plan's `assumption`
 # foreign   `programs` that the plan trusts are not standard here
 TroubleKind = Literal["failed", "declined", "crashed", "inexact", "foreign"]
-Assumption = Literal["rewrites are exact", "keys repeat", "hosts have the locale"]
+Assumption = Literal["rewrites are exact", "keys repeat", "values can be summarised", "hosts have the locale"]
 
 
 class Trouble(NamedTuple):

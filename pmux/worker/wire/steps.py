@@ -113,6 +113,7 @@ class RaiseReported(NamedTuple):
 Step = Union[
     Command,
     CountOrPass,
+    EventStep,
     FoldStep,
     PrintFindings,
     RequireText,
