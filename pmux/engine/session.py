@@ -46,7 +46,7 @@ class Session:
         self.variables = job_variables(self.passed)
         self.shipments = shipments(options.ship_files)
         self._rsh = _words(options.rsh) if options.rsh is not None else []
-        self.volumes = Volumes(options.hosts)
+        self.volumes = Volumes(options.hosts, self.ask)
         self.pool = Pool(local_link(may_fork), self._transport, self._greeting, options.host_timeout)
         self.backend.attach(self.pool, self.job_id, self.local_worker, self._cleanup)
 

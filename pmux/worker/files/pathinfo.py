@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..process.context import SlotContext
 from .mounts import PATHINFO, gluster_devices
 
+_SAME_MOMENT = 50_000_000  # nanoseconds, by which the mount's mtime may differ from the brick's
 _THREADS = 8  # each look-up is a round trip to a server
 
 
@@ -34,6 +35,7 @@ def parse(pathinfo: bytes, mount: str, path: str) -> Place:
 class Locator:
     def __init__(self, get_attribute: Callable[[str, str], bytes] = os.getxattr) -> None:
         self.mounts = list(gluster_devices())
+        self.listed: dict[str, tuple[int, int, Place]] = {}  # by path, the size and mtime of a copy on a brick
         self._get_attribute = get_attribute
         self._folders: dict[str, str] = {}
         self._places: dict[Place, Place] = {}
@@ -51,6 +53,9 @@ class Locator:
     def _locate(self, input: Input, found: Callable[[Place], Place]) -> Input:
         if input.size < 0 or input.place.holders or not (mount := self.mount_of(path := self.resolved(input))):
             return input
+        size, mtime, place = self.listed.get(path) or (-1, 0, input.place)
+        if size == input.size and abs(mtime - input.mtime) < _SAME_MOMENT:
+            return input._replace(path=path, place=place)
         try:
             place = parse(self._get_attribute(path, PATHINFO), mount, path)
         except OSError:  # as on a dispersed volume

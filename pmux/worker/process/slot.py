@@ -19,6 +19,7 @@ from .sessions import kill_sessions
 # What a CallTask may name, and the module that has it. Each takes the slot's context first.
 CALLS = {
     "list_inputs": "files.lister",
+    "list_brick": "files.bricks",
     "locate_inputs": "files.pathinfo",
     "foreign_programs": "process.slot",
     "has_edition": "process.editions",
