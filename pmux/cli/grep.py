@@ -2,13 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from pmux.cli import flags
 from pmux.cli.command import Subcommand, Values
 from pmux.cli.config import input_names, options_from
 from pmux.cli.console import Console
+from pmux.engine.job import Job
 from pmux.engine.kit import has_wildcard
 from pmux.engine.options import Options
 from pmux.engine.output import replace_file
@@ -52,10 +53,16 @@ def run(values: Values) -> int:
                 return 0
         elif options.output is not None:
             check_targets(options, names, found.inputs, chosen_targets(options))
-            replace_file(options.output, chunks)
+            replace_file(options.output, _if_complete(chunks, job))
         else:
             console.print(job, chunks)
     return 2 if job.skipped else int(not job.matched)
+
+
+def _if_complete(chunks: Iterator[bytes], job: Job) -> Iterator[bytes]:
+    yield from chunks
+    if job.skipped:
+        raise PmuxError("--output is not replaced, because not every input could be searched")
 
 
 def _compiled(options: Options, words: tuple[str, ...], shipped: tuple[str, ...]) -> Options:

@@ -117,3 +117,11 @@ def test_the_same_files_as_grep_chooses(option):
 
     real = execute("grep", "-rc", option, "error", "logs").stdout
     assert names(pmux("grep", "-c", option, "error", "logs")) == names(real)
+
+
+def test_the_output_file_is_kept_after_trouble():
+    write({"log": "x\n", "cut.gz": gzip.compress(b"x\n")[:-4], "out": "old\n"})
+    for bad in ("absent", "cut.gz"):
+        assert "not replaced" in complaint(2, "grep", "--output=out", "x", "log", bad)
+        assert shell("cat out") == b"old\n"
+    assert pmux("grep", "--output=out", "y", "log", status=1) == shell("cat out") == b""
