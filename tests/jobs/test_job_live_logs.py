@@ -164,3 +164,16 @@ def test_a_log_that_was_empty_and_has_gone_is_still_empty(change):
         shell(change)
         open_gate()
         assert finished(job) == (0, b"one\n", "")
+
+
+@pytest.mark.parametrize("text", ["b\n", ""])
+@pytest.mark.parametrize("first", ["awk '{print FILENAME}'", "wc -l", "grep -Hc b", "md5sum", "./names"])
+def test_a_renamed_log_keeps_its_name_in_the_output(first, text):
+    write({"a.log": "a\n", "b.log": text})
+    script("names", 'echo "$1"; basename "$1"')
+    expected = shell(f"{first} a.log; {first} b.log; true")
+    with started("--jobs=1", f"--mapper={first} | (cat; {gate()})", "a.log", "b.log") as job:
+        at_gate()
+        shell("[ -s b.log ] || touch b.log; mv b.log b.log.1; echo new >b.log")
+        open_gate()
+        assert finished(job) == (0, expected, "")

@@ -40,6 +40,7 @@ class OpenInput:
         self._stream = self._stream_blocks() if self.is_stream else iter(())
         self.codec = ""
         self.has_holes = False  # which grep must get from pmux, and not read for itself
+        self.has_moved = False  # since it was listed, so that `path` is not the user's name for it
         self.mark = 0  # of the listed bytes, when it was opened
         self.is_exact = False  # ranges are read as they are given, though their last line may have grown
 
@@ -258,7 +259,7 @@ def _from_path(input: Input, context: SlotContext) -> OpenInput:
         path = input.path if context.is_local else _download(input, context)
         return OpenInput(input, path, os.open(path, os.O_RDONLY), context)
     for _ in range(_MOST_OPENINGS):
-        path, found = _reached(input, context)
+        path, found, has_moved = _reached(input, context)
         try:
             fd = os.open(path, os.O_RDONLY)
         except FileNotFoundError:
@@ -266,7 +267,9 @@ def _from_path(input: Input, context: SlotContext) -> OpenInput:
         except OSError as error:
             raise _cannot_read(context, str(error.strerror)) from None
         if os.fstat(fd).st_ino == found.st_ino:
-            return OpenInput(input, path, fd, context)
+            opened = OpenInput(input, path, fd, context)
+            opened.has_moved = has_moved
+            return opened
         os.close(fd)
     raise _cannot_read(context, "it was replaced during the job")
 
@@ -293,7 +296,9 @@ def reachable_path(input: Input, context: SlotContext) -> str:
     return _reached(input, context)[0]
 
 
-def _reached(input: Input, context: SlotContext) -> tuple[str, os.stat_result]:
+def _reached(input: Input, context: SlotContext) -> tuple[str, os.stat_result, bool]:
+    """The path, its facts, and whether the file has left its own."""
+    has_moved = False
     path = typed_path(input, context) if input.place.shared else _own_path(input, context) or input.path
     facts, why = _stat(path)
     if input.place.shared and not (facts and facts.st_ino == input.inode) and path != input.path:
@@ -304,7 +309,7 @@ def _reached(input: Input, context: SlotContext) -> tuple[str, os.stat_result]:
         # Some shared file systems number their files differently on each host.
         twin = facts and not context.is_local and is_untouched(facts, input)
         if not twin:
-            folder = os.path.dirname(path) or "."
+            folder, has_moved = os.path.dirname(path) or ".", True
             path = _renamed(input, os.path.realpath(path)) or _renamed(input, input.path)
             if input.ctime and not input.size:
                 path = _still_empty(input, path, folder, context)
@@ -313,7 +318,7 @@ def _reached(input: Input, context: SlotContext) -> tuple[str, os.stat_result]:
         raise _cannot_read(context, why)
     if facts.st_size < input.size:
         raise _cannot_read(context, "it was truncated during the job")
-    return path, facts
+    return path, facts, has_moved
 
 
 def _stat(path: str) -> tuple[os.stat_result | None, str]:

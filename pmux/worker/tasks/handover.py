@@ -56,11 +56,11 @@ def hand_over(opened: OpenInput, text: Stream, program: Program, context: SlotCo
     if intake.naming == "none" or (intake.naming == "filter" and (unpacks or nameless)):
         return Handover(stdin)
     if intake.naming == "copy" and unpacks:
-        return _copy(as_bytes(text), plain_name(opened.path), None, context)
+        return _copy(as_bytes(text), plain_name(opened.input.path if opened.has_moved else opened.path), None, context)
     if nameless:
         return Handover(stdin, "-" if label == STDIN_LABEL and intake.read_only else "/dev/stdin")
     # After a rotation, only a command that is known to change nothing may have the file's new name.
-    if intake.read_only or intake.needs_original or not has_moved:
+    if intake.read_only or intake.needs_original or not (has_moved or opened.has_moved):
         if not opened.on_brick and _harmless(opened.path, program) == label:
             return Handover(stdin, label, is_path=True)
         if intake.read_only and intake.naming == "filter" and not intake.prints_name:
@@ -71,11 +71,13 @@ def hand_over(opened: OpenInput, text: Stream, program: Program, context: SlotCo
             return Handover(stdin, opened.path, renaming, is_path=True)
         try:
             path = reachable_path(opened.input, context) if opened.on_brick else opened.path
-            return Handover(stdin, _harmless(path, program), is_path=True)
+            name = _harmless(path, program)
+            return Handover(stdin, name, _renaming(name, label) if opened.has_moved else None, is_path=True)
         except Unreadable:
             if intake.needs_original:
                 raise
-    copy = _copy(opened.stored(0, opened.input.size), os.path.basename(opened.path), label, context)
+    name = os.path.basename(opened.input.path if opened.has_moved else opened.path)
+    copy = _copy(opened.stored(0, opened.input.size), name, label, context)
     return copy._replace(stdin=text) if unpacks else copy
 
 
