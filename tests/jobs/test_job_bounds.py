@@ -163,3 +163,23 @@ def test_a_shipped_script_runs_whatever_its_mode(mapper, mount):
     prelude = f'mount -t tmpfs -o {mount} none scratch && exec "$@"'
     job = [PMUX, "--tmp-dir=scratch", "--stdin", *shipping, "--mapper", mapper, "a"]
     assert execute("unshare", "--mount", "sh", "-c", prelude, "sh", *job).stdout == b"1\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "count"),
+    [
+        (["--pipe=grep fail | wc -l"], 0),
+        (["--pipe=grep root | wc -l"], 1),
+        (["--pipe=grep root | grep -v fail | wc -l"], 1),
+        (["grep", "-c", "root"], 1),
+    ],
+)
+def test_a_hole_that_is_only_counted(arguments, count):
+    shell("truncate -s 700M lastlog; echo root >>lastlog")
+    assert shell('ulimit -v 600000; "$@" lastlog', PMUX, *arguments) == b"%d\n" % count
+
+
+@pytest.mark.parametrize("pipe", ["grep root | wc -c", "grep -o . | wc -l", "grep root | grep -v x | cksum"])
+def test_a_hole_whose_size_shows(pipe):
+    shell("truncate -s 900k lastlog; echo root >>lastlog")
+    assert execute(*SMALL, "--pipe", pipe, "lastlog").stdout == shell(f"<lastlog {pipe.replace('grep', 'grep -a')}")

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from itertools import repeat
+from collections.abc import Iterator, Sequence
+from itertools import dropwhile, repeat
 from typing import Callable
 
+from ..process.context import SlotContext
 from ..stages.stream import BLOCK_SIZE, LONGEST_LINE
+from ..wire.steps import Command, CountLines, EndLine, Step
+from .pipeline import Pipeline
 
 _SHORT_HOLE = bytes(1 << 17)  # longer than any repeat that a pattern can count
 
@@ -17,8 +20,31 @@ def is_sparse(fd: int) -> bool:
     return facts.st_size - facts.st_blocks * 512 > LONGEST_LINE
 
 
-def with_short_holes(text: Iterator[bytes], grep: Callable[[bytes], bytes]) -> Iterator[bytes]:
-    """The same text, but that long runs of NULs are shortened in each long line that `grep` would not print."""
+def from_first_grep(steps: Sequence[Step]) -> list[Step]:
+    """Empty unless a grep is the first to look at the lines."""
+    rest = list(dropwhile(lambda step: isinstance(step, EndLine), steps))
+    return rest if rest and _finds_lines(rest[0]) else []
+
+
+def _finds_lines(step: Step) -> bool:
+    return isinstance(step, Command) and step.finds_lines
+
+
+def hides_holes(steps: Sequence[Step], context: SlotContext, line: bytes) -> bool:
+    """Whether the leading greps drop the line's NULs, or pass on the line only to be counted."""
+    for step in steps:
+        if not _finds_lines(step):
+            return isinstance(step, CountLines)
+        with Pipeline([step], context, 0) as grep:
+            output = grep.first_output(line)
+        if b"\0" not in output or line not in output:
+            return b"\0" not in output
+        line = output
+    return False
+
+
+def with_short_holes(text: Iterator[bytes], may_shorten: Callable[[bytes], bool]) -> Iterator[bytes]:
+    """The same text, but that long runs of NULs are shortened in each long line whose short form is accepted."""
     line = _Line()
     for block in text:
         if not line.size and block.endswith(b"\n"):
@@ -27,11 +53,11 @@ def with_short_holes(text: Iterator[bytes], grep: Callable[[bytes], bytes]) -> I
         first, last = block.find(b"\n") + 1, block.rfind(b"\n") + 1
         if first:
             yield from line.add(block[:first])
-            yield from line.end(grep)
+            yield from line.end(may_shorten)
             yield from filter(None, [block[first:last]])
             line = _Line()
         yield from line.add(block[last:])
-    yield from line.end(grep)
+    yield from line.end(may_shorten)
 
 
 class _Line:
@@ -50,10 +76,10 @@ class _Line:
         if self._held > LONGEST_LINE:
             yield from self._whole()
 
-    def end(self, grep: Callable[[bytes], bytes]) -> Iterator[bytes]:
+    def end(self, may_shorten: Callable[[bytes], bool]) -> Iterator[bytes]:
         if self._held <= LONGEST_LINE < self.size:
             short = b"".join(text + _SHORT_HOLE[:nuls] for text, nuls in self._parts)
-            if b"\0" not in grep(short):
+            if may_shorten(short):
                 self._parts = [(short, 0)]
         return self._whole()
 

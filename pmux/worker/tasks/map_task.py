@@ -6,6 +6,7 @@ import contextlib
 import time
 from collections import deque
 from collections.abc import Generator, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..files.compressed import decompressor, is_archive
@@ -18,7 +19,7 @@ from ..wire.protocol import Finished, Input, MapTask, Trouble
 from ..wire.steps import Command, Search
 from .chain import Names
 from .handover import STDIN_LABEL, Handover, check_names, hand_over, label_of
-from .holes import is_sparse, with_short_holes
+from .holes import from_first_grep, hides_holes, is_sparse, with_short_holes
 from .outputs import OutputWriter
 from .pipeline import Pipeline
 from .searches import fitted, is_small
@@ -67,8 +68,8 @@ class _Mapping:
         self._group: list[int] = []  # the pieces in the pipeline that is running
         self._damage: Damaged | None = None  # met by that pipeline, which goes on with the text before it
         self._redone: set[int] = set()
+        self._from_grep = [] if task.program.intake.framed else from_first_grep(task.program.mapper)
         first = task.program.mapper[0] if task.program.mapper else None
-        self._finds_lines = isinstance(first, Command) and first.finds_lines and not task.program.intake.framed
         self._searches = isinstance(first, Command) and isinstance(first.builtin, Search)
 
     def run(self) -> Finished:
@@ -124,7 +125,7 @@ class _Mapping:
     def _admit(self, span: Span, opened: OpenInput) -> None:
         if opened.codec and self._program.intake.naming in ("copy", "stored") and is_archive(opened.codec, opened.fd):
             opened.codec = ""  # the command may well know what to do with it
-        opened.has_holes = self._finds_lines and span.input.size > LONGEST_LINE and is_sparse(opened.fd)
+        opened.has_holes = bool(self._from_grep) and span.input.size > LONGEST_LINE and is_sparse(opened.fd)
         if self._program.intake.content == "gzip" and opened.codec != "gzip":
             raise TaskError("it is not in gzip format")
         if self._opens_the_stream(span) and opened.codec and not next(opened.text(0, span.end), b""):
@@ -205,7 +206,9 @@ class _Mapping:
             opens_job = span.numbers[0] == 0  # so nothing has been printed
             steps = [fitted(step, opened, label, _is_uncut(span), opens_job) for step in program.mapper]
             with Pipeline(steps, context, job_bytes, self._continues(span), self._task.salvages) as pipeline:
-                fed = with_short_holes(text, pipeline.first_output) if self._finds_lines else text
+                fed = (
+                    with_short_holes(text, partial(hides_holes, self._from_grep, context)) if self._from_grep else text
+                )
                 handover = Handover(gathered(fed) if joins else fed)
                 # Given the file itself, a program would read what has been added since.
                 if pipeline.begins_with_program and _is_whole(span) and not (joins or opened.is_exact):
