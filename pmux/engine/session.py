@@ -138,6 +138,7 @@ class Session:
             single_input=len(inputs) == 1 and not self.options.keep_going,
             many_small=len(inputs) > _MANY and sum(input.size for input in inputs) < len(inputs) * _SMALL,
             may_restart="rewrites are exact" not in broken and all(input.size != STREAM for input in inputs),
+            first_is_read=bool(inputs) and inputs[0].size > 0 and not self.options.keep_going,
             may_replan=True,
             values_summarise="values can be summarised" not in broken,
             keys_repeat="keys repeat" not in broken,

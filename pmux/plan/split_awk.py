@@ -84,16 +84,18 @@ def _can_split(program: AwkProgram) -> bool:
         and not (program.stops or reads_record(outside_lines) or "each" in ops_in(program.main))
         # What BEGIN works out is known only to the real awk that runs it.
         and not unsettled & ({"FS", "OFS"} | names_in(program.main) - program.state)
-        and "FS" not in names_in(program.main)
         and not any(name.startswith("pmux_") for name in names)
-        and not any("\x1f" in text or "\n" in text for text in [*texts, *(value for _, value in program.options)])
+        and not any(
+            "\x1f" in text or "\\037" in text or "\n" in text
+            for text in [*texts, *(value for _, value in program.options)]
+        )
         and not any("\\n" in value or "\\0" in value for _, value in program.options)
     )
 
 
 def _acting(program: AwkProgram, halves: Halves, counts_lines: bool) -> str:
     """The user's BEGIN and END, around rules that take events."""
-    actions = halves.actions
+    actions = list(map(_with_users_separator, halves.actions))
     if len(actions) > 1:
         actions = [
             node("if", node("==", column(1), node("number", str(n))), each, EMPTY) for n, each in enumerate(actions)
@@ -106,3 +108,9 @@ def _acting(program: AwkProgram, halves: Halves, counts_lines: bool) -> str:
     rules = {kind: [rule.text for rule in program.rules if rule.kind == kind] for kind in ("BEGIN", "END")}
     lines = [*rules["BEGIN"], r'BEGIN {pmux_fs = FS; FS = "\037"}', f"{{{text_of(node('block', *actions))}}}"]
     return "\n".join([*lines, f"END {{{text_of(node('block', *own))}}}", *rules["END"]])
+
+
+def _with_users_separator(tree: Node) -> Node:
+    if tree == variable("FS"):
+        return variable("pmux_fs")
+    return Node(tree.op, tuple(_with_users_separator(arg) if isinstance(arg, Node) else arg for arg in tree.args))

@@ -159,7 +159,7 @@ class Writer:
 
     def remembering(self, name):
         """A statement, and what END prints of it."""
-        key = self.pick(self.field, self.field, lambda: self.text(1), "$1, $2", "NF", "int($2 / 10)")
+        key = self.pick(self.field, self.field, lambda: self.text(1), "$1, $2", "$1 FS $2", "NF", "int($2 / 10)")
         value, sign = self.pick(self.field, self.field, "$2 + 0", self.number), self.pick("<", ">", "<=", ">=")
         is_array = self.rng.random() < 0.6
         it, other = (f"{name}[{key}]", f"{name}2[{key}]") if is_array else (name, f"{name}2")

@@ -49,6 +49,7 @@ class Trial:
                 {"LC_ALL": self.locale},
                 look_up,
                 may_replan=True,
+                first_is_read=bool(pieces[0]),
                 may_restart="rewrites are exact" not in broken,
                 values_summarise="values can be summarised" not in broken,
                 keys_repeat="keys repeat" not in broken,

@@ -10,6 +10,7 @@ from plan_harness import Trial
 from stage_harness import JOB_SIZES, LARGE_JOB
 
 from pmux.worker.stages import summaries
+from pmux.worker.wire.steps import Command
 
 SEEDS = range(int(os.environ.get("PMUX_TEST_SEEDS", 12)))
 LOG = b"".join(
@@ -59,6 +60,7 @@ def test_programs_that_remember(awk, locale, seed):
         ("""'$6 == 200 {s += $7; n++} END {printf "%.1f\\n", s / n}'""", "folded"),
         ("'$8 > m {m = $8; l = $0} NR == 1 || $7 < least {least = $7} END {print m, l, least}'", "folded"),
         ("'!seen[$5]++'", "folded"),
+        ("'{k = $1 FS $5; n[k]++; if ($6 > 200) e[k]++} END {for (k in n) print k, e[k] / n[k]}'", "folded"),
         ("'NR > 1 && $6 == 200 {s += $7} END {print s}'", "folded"),
         ("'NR == 1 {next} {print $5}'", "line by line"),
         ("'!seen[$1, $5]++ {n[$1]++} END {for (k in n) print k, n[k]}'", "folded"),
@@ -74,6 +76,7 @@ def test_everyday_programs_need_the_real_awk_only_at_the_end(awk, arguments, tie
     trial = Trial(f"{awk} {arguments}", "en_US.UTF-8", job_bytes)
     trial.check(LOG, random.Random(1))
     assert tier in "\n".join(trial.plan.explanation)
+    assert all(step.builtin for step in trial.plan.program.mapper if isinstance(step, Command))
     assert not trial.real_runs or job_bytes != LARGE_JOB
 
 

@@ -16,7 +16,15 @@ from pmux.plan.languages.awk_events import (
     split_guard,
     variable,
 )
-from pmux.plan.languages.awk_program import AwkProgram, changed_in, ends_lines, names_in, ops_in, statements_of
+from pmux.plan.languages.awk_program import (
+    AwkProgram,
+    changed_in,
+    ends_lines,
+    free_names,
+    names_in,
+    ops_in,
+    statements_of,
+)
 from pmux.plan.languages.awk_syntax import EMPTY, walk
 from pmux.worker.wire.expressions import EventKind, Node, node
 
@@ -46,7 +54,7 @@ class Folder:
 
     def __init__(self, program: AwkProgram, counts_lines: bool, shows_order: bool) -> None:
         self._program = program
-        self._values = LineValues(program, program.state | (changed_in(program.main) & names_in(program.end)))
+        self._values = LineValues(program, program.state | (changed_in(program.main) & free_names(program.end)))
         self._sites: list[_Site] = []
         self._touches = shows_order  # in gawk, even to read an item can move it
         self._has_left = False  # a `next` may have come
@@ -101,6 +109,8 @@ class Folder:
             found = _Sum(args[1], args[0], args[2])
         elif op == "assign" and args[0] == "=" and args[2].op == "+" and args[2].args[0] == args[1]:
             found = _Sum(args[1], "+=", args[2].args[1])
+        if found and found.amount.op == "/":  # hardly a whole number
+            return None
         return found if found and self._is_target(found.target) and self._values.is_pure(found.amount) else None
 
     def _as_sieve(self, statement: Node, sees_all: bool) -> _Site:

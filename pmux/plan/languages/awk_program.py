@@ -12,14 +12,14 @@ _OUTSIDE = frozenset(["ENVIRON", "PROCINFO", "SYMTAB", "FUNCTAB", "FILENAME", "A
 _OUTSIDE_CALLS = frozenset(["dcgettext", "dcngettext", "bindtextdomain"])
 _OWN = "RS ORS NR FNR NF SUBSEP CONVFMT OFMT RSTART RLENGTH RT FPAT FIELDWIDTHS IGNORECASE BINMODE LINT PREC ROUNDMODE"
 AWKS_OWN = frozenset([*_OWN.split(), "ERRNO", "TEXTDOMAIN"])
-_ESCAPES = {"t": "\t", "n": "\n", "r": "\r", '"': '"', "\\": "\\"}
+_ESCAPES = {"t": "\t", "n": "\n", "r": "\r", '"': '"', "\\": "\\", "037": "\x1f"}
 
 
 def unescaped(text: str) -> str | None:
     """A string's value, unless it has an escape on which awks differ."""
-    if any(letter not in _ESCAPES for letter in re.findall(r"(?s)\\(.?)", text)):
+    if any(letter not in _ESCAPES for letter in re.findall(r"(?s)\\(037|.?)", text)):
         return None
-    return re.sub(r"\\(.)", lambda escape: _ESCAPES[escape[1]], text)
+    return re.sub(r"\\(037|.)", lambda escape: _ESCAPES[escape[1]], text)
 
 
 def targets(tree: Node) -> Iterator[Node]:
@@ -45,6 +45,18 @@ def changed_in(tree: Node) -> set[str]:
 def names_in(tree: Node) -> set[str]:
     named = {each.args[0] for each in walk(tree) if each.op in ("variable", "item", "in", "delete")}
     return named | {each.args[1] for each in walk(tree) if each.op == "each"}
+
+
+def free_names(tree: Node) -> set[str]:
+    """Without the counter of a loop, unless it is also used outside."""
+    op, args = tree
+    inner = set().union(*(free_names(arg) for arg in args if isinstance(arg, Node)))
+    start = args[0].args[0] if op == "for" and args[0].op == "do" else None
+    if op == "each" and args[0].op == "variable":
+        return inner - names_in(args[0]) | {args[1]}
+    if start and start.op == "assign" and (start.args[0], start.args[1].op) == ("=", "variable"):
+        return inner - names_in(start.args[1]) | names_in(start.args[2])
+    return inner | ({args[0]} if op in ("variable", "item", "in", "delete") else set())
 
 
 def reads_record(tree: Node) -> bool:

@@ -227,11 +227,15 @@ def _truth(frame: Frame, tree: Node) -> Mask:
     return _ranks(frame.column(tree)) > _FALSE
 
 
+def _ranks_of(frame: Frame, tree: Node) -> Octets:
+    if tree.op == "json digits":  # it need not be written out, but to work it out may fail
+        return np.full(len(frame.column(tree.args[0])), _NUMBER, np.uint8)
+    return _ranks(frame.column(tree))
+
+
 @op("json compare")
 def _compare(frame: Frame, sign: str, *sides: Node) -> Mask:
-    one, other = (
-        np.full(frame.size, _NUMBER) if side.op == "json digits" else _ranks(frame.column(side)) for side in sides
-    )
+    one, other = (_ranks_of(frame, side) for side in sides)
     holds = COMPARE[sign](one, other)
     for rank, op_name in ((_NUMBER, "json number"), (_STRING, "json string")):
         if len(rows := ((one == rank) & (other == rank)).nonzero()[0]):
