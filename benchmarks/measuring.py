@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import subprocess
+import sysconfig
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -71,3 +72,14 @@ def gigabit_links() -> Iterator[None]:
         yield
     finally:
         subprocess.run([CLUSTER, "rate", "off"], check=True)
+
+
+@contextlib.contextmanager
+def bare_servers() -> Iterator[None]:
+    """The servers share this machine's disk, and would otherwise load the client's libraries from it."""
+    with contextlib.ExitStack() as hidden:
+        names = {"PACKAGES": sysconfig.get_path("platlib")}
+        for server in ("n1", "n2", "n3"):
+            timed('mount -t tmpfs tmpfs "$PACKAGES"', names, server)
+            hidden.callback(timed, 'umount "$PACKAGES"', names, server)
+        yield

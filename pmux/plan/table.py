@@ -59,7 +59,9 @@ def describe(name: str, args: Sequence[str], locale: Locale) -> Traits:
         return entry._replace(files=("-",) if "-" in args else ())
     # A job pays only for the readers of its own commands.
     module, function = entry.split(".")
-    traits: Traits = getattr(import_module(f"pmux.plan.readers.{module}"), function)(name, args, locale.charset)
+    is_ordered = module in ("grep", "sed") and (locale.charset, locale.collation) == ("utf8", "bytes")
+    charset = "ordered utf8" if is_ordered else locale.charset
+    traits: Traits = getattr(import_module(f"pmux.plan.readers.{module}"), function)(name, args, charset)
     if name in _MAY_SKIP and traits.known and not (traits.by_line or traits.role or traits.files):
         from pmux.plan.readers.headers import with_skip
 

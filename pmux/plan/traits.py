@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 from pmux.worker.wire.steps import Alike, Alphabet, Builtin, NumberKey, SumField
 
 # How a locale reads text.
-Charset = Literal["bytes", "utf8", "other"]
+# `ordered utf8` is only for the readers of grep and sed: a range such as a-z goes by code points.
+Charset = Literal["bytes", "utf8", "ordered utf8", "other"]
 
 
 class SortOrder(NamedTuple):

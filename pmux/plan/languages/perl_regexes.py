@@ -23,7 +23,7 @@ def translate(pattern: str, charset: Charset, only_matching: bool, ignore_case: 
     if (regex := regex_of(Choice(branches), parser, captures=False, doubts=True)) is None:
         return None
     kept = [branch[branch.index(r"\K") :] if r"\K" in branch else branch for branch in branches]
-    is_utf8 = charset == "utf8"
+    is_utf8 = charset.endswith("utf8")
     return regex._replace(
         perl=True,
         utf8=is_utf8,

@@ -63,7 +63,7 @@ class Parser:
         if "\n" in pattern or self.charset == "other" or (self.ignore_case and not pattern.isascii()):
             raise Unsupported
         try:
-            self.rest = os.fsencode(pattern).decode("utf-8" if self.charset == "utf8" else "latin-1")
+            self.rest = os.fsencode(pattern).decode("utf-8" if self.charset.endswith("utf8") else "latin-1")
         except UnicodeError:
             raise Unsupported from None
         if self.syntax == "F":
@@ -195,7 +195,7 @@ class Parser:
                 same_kind = ends.isdigit() or (ends.isalpha() and (ends.islower() or ends.isupper()))
                 if not same_kind or last < first:
                     raise Unsupported
-                is_local |= not ends.isdigit()
+                is_local |= not ends.isdigit() and (self.charset != "ordered utf8" or self.ignore_case)
             if not (first + last).isascii():
                 raise Unsupported
             members.update(range(ord(first), ord(last) + 1))

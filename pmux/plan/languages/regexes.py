@@ -77,7 +77,7 @@ def translate(
 def regex_of(root: Choice, parser: Parser, captures: bool, doubts: bool) -> Regex | None:
     if _size(root) > _LARGEST:
         return None
-    is_utf8, (first, *others) = parser.charset == "utf8", root.branches
+    is_utf8, (first, *others) = parser.charset.endswith("utf8"), root.branches
     encoding = "utf-8" if is_utf8 else "latin-1"
     branches = tuple(_write_all(branch, captures).encode(encoding) for branch in root.branches)
     sets = [node for node in walk(root) if isinstance(node, frozenset)]

@@ -77,7 +77,7 @@ def _builtin(name: str, arguments: Arguments, patterns: list[str], charset: Char
     if syntax == "P" and (whole or len(patterns) > 1):
         return None
     if syntax in "EG" and not whole and not only_matching and patterns == ["^$" if invert else "."]:
-        return NonEmpty(ascii_only=charset == "utf8" and not invert)
+        return NonEmpty(ascii_only=charset.endswith("utf8") and not invert)
     ignore_case = arguments.last("i", "y", "no-ignore-case") in ("i", "y")
     grep = Grep(ignore_case=ignore_case, invert=invert, only_matching=only_matching)
     if len(patterns) == 1 and not whole and syntax != "P" and not set(patterns[0]) & set(_SPECIAL[syntax]):

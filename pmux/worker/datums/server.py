@@ -131,7 +131,7 @@ class _Server:
                 with self._room.turn():
                     answer = self._process(Order(*_fields(path)))
             except (OSError, TaskError) as error:
-                answer = f"0 !{json.dumps(_explained(error))}"  # as `RaiseReported` takes it
+                answer = f"0 !{json.dumps([_explained(error)])}"  # as `RaiseReported` takes it
             os.write(self._answers, f"{answer}\n".encode())
 
     def _process(self, order: Order) -> str:
