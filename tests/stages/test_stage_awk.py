@@ -104,3 +104,14 @@ def test_sums_too_large_to_be_exact(awk, job_bytes):
 @pytest.mark.parametrize("number", [b",5", b"1,5", b"2.5", b"1.000", b"\xc3\xa9", b"-"])
 def test_decimal_commas(awk, locale, program, number):
     Trial(f"{awk} '{program}'", locale, LARGE_JOB).check(b"2\n0\n2.25\n%s\n" % number, random.Random(4))
+
+
+@awks
+@pytest.mark.parametrize("options", ["", "-F,", r"-F'\t'", "-F'\"'", "-v FS=: -v OFS=-"])
+@pytest.mark.parametrize("program", ["{print $1}", '{print $6, "$" $2 $2}', "{print $3, $1}"])
+def test_fields_are_picked_without_libraries(awk, options, program):
+    rng = random.Random(program)
+    data = b"".join(text(rng, separator) for separator in [SEPARATORS[options], "  ", "\t "] * 2) + b"\n a\n,\n"
+    trial = Trial(f"{awk} {options} '{program}'", "C.UTF-8", 0)
+    trial.check(data, rng)
+    assert not trial.real_runs

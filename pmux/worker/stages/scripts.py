@@ -1,4 +1,4 @@
-"""Commands that have been compiled to a Script, which is worth running only with numpy."""
+"""Commands that have been compiled to a Script."""
 
 from __future__ import annotations
 
@@ -54,8 +54,13 @@ class _Dialect:
 
 
 def script_stage(script: Script, command: Command, surroundings: Surroundings) -> Stage | None:
-    if not (command.argv and sizes.use_numpy(surroundings.input_bytes, sizes.NUMPY_FOR_FIELDS)):
+    if not command.argv:
         return None
+    if not sizes.use_numpy(surroundings.input_bytes, sizes.NUMPY_FOR_FIELDS):
+        from .picked_fields import field_picker
+
+        picker = field_picker(script)
+        return partial(filter_blocks, picker, command, surroundings) if picker else None
     dialect = _Dialect(script.language, command, surroundings)
     if (script.needs_gawk and not dialect.is_gawk) or (script.needs_points and not dialect.writes_points):
         return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -84,6 +84,12 @@ def _whole(text: bytes) -> int:
     return 0
 
 
+def _whole_numbers(texts: list[bytes]) -> list[int]:
+    if b"".join(texts).isdigit() and all(texts) and max(map(len, texts)) <= 15:
+        return list(map(int, texts))
+    return [int(text) if text.isdigit() and len(text) <= 15 else _whole(text) for text in texts]
+
+
 class _Sums:
     def __init__(self, number: int, kind: EventKind, has_counts: bool) -> None:
         self.magnitude = 0
@@ -99,14 +105,14 @@ class _Sums:
 
     def add(self, size: int, columns: list[list[bytes]]) -> bytes:
         keys = columns.pop() if self._kind.key >= 0 else None
+        amounts = list(map(_whole_numbers, columns))
         if not self._has_counts:
+            self.magnitude += sum(sum(map(abs, values)) for values in amounts)
             self._totals[0].update(keys or {b"": size})
-        for totals, texts in zip(self._totals[not self._has_counts :], columns):
-            values = [int(text) if text.isdigit() and len(text) <= 15 else _whole(text) for text in texts]
-            self.magnitude += 0 if self._has_counts else sum(map(abs, values))
-            so_far = totals.get
-            for key, value in zip(keys, values) if keys else [(b"", sum(values))]:
-                totals[key] = so_far(key, 0) + value
+        for totals, values in zip(self._totals[not self._has_counts :], amounts):
+            groups: dict[bytes, list[int]] = defaultdict(list) if keys else {b"": values}
+            deque(map(list.append, map(groups.__getitem__, keys or ()), values), 0)  # a loop, but in C
+            totals.update(dict(zip(groups, map(sum, groups.values()))))
         for key in reversed(dict.fromkeys(reversed(keys))) if keys and self._kind.keeps_last else ():
             self._latest[key] = self._latest.pop(key, None)
         return b""
