@@ -20,6 +20,7 @@ from pmux.streaming.state import FollowState
 
 _SHORTEST_INTERVAL = 0.01
 _LONGEST_INTERVAL = 7 * 86400
+_STALE_FOR = 3.0  # seconds; a GlusterFS mount keeps what it knows of a file for one
 _SMALLEST_ROUND = 1 << 20
 _WORTH_LOCATING = 32 << 20  # less than this is read through the mount sooner than its servers are asked
 
@@ -48,7 +49,7 @@ class Follower:
         self._every = every
         self._round_size = self._budget = round_size
         self._keep_going = keep_going and not job.options.salvages  # grep fails for its pattern, not for some lines
-        self._began = 0.0
+        self._began = self._declined_since = 0.0
         self._is_disturbed = False
         self._has_news = False
         self._output = -1
@@ -107,7 +108,7 @@ class Follower:
 
         def mend(error: PmuxError) -> bool:
             file.truncate(file.seek(start))
-            if not self._logs.confirm():
+            if not self._logs.confirm() or self._may_be_stale(error):
                 raise _Rotated
             if not (self._keep_going and may_skip and isinstance(error, TaskFailed) and error.host and error.file):
                 return False
@@ -121,9 +122,17 @@ class Follower:
                     file.writelines(blocks)
             if self._logs.confirm():
                 file.flush()
+                self._declined_since = 0.0
                 return True
         file.truncate(file.seek(start))
         return False
+
+    def _may_be_stale(self, error: PmuxError) -> bool:
+        """A host may see a rotation that this machine's mount still hides behind its cache."""
+        if not (isinstance(error, TaskFailed) and error.trouble.kind == "declined"):
+            return False
+        self._declined_since = self._declined_since or time.monotonic()
+        return time.monotonic() - self._declined_since < _STALE_FOR
 
     def _continuing(self, plan: Plan, news: list[Input]) -> list[Input]:
         """The first piece is taken to open the stream, which an earlier round may have done."""

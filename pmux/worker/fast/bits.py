@@ -7,7 +7,7 @@ listing every space would take a pass over the spaces, which are ten or twenty t
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ _BITS_OF_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, 
 # At 8 * byte + n, the place of that byte's nth set bit.
 _NTH_BIT = np.argsort(1 - _BITS_OF_BYTES, axis=1, kind="stable").ravel()
 _NEARBY_WORDS = 4
+_SLICE = 1 << 18
 
 
 def unsigned(numbers: NDArray[Any]) -> Words:
@@ -33,11 +34,40 @@ def signed(words: NDArray[Any]) -> Ints:
     return words.view(np.int64)
 
 
+class Packed(NamedTuple):
+    """A mask with a bit for each byte, and at least a word to spare."""
+
+    words: Words
+    size: int
+
+
+def marked(data: NDArray[np.uint8], members: bytes) -> Packed:
+    """Where it holds one of these bytes. Each slice stays in the processor's cache from comparing to packing."""
+    words = np.zeros((len(data) >> 6) + 2, np.uint64)
+    packed = words.view(np.uint8)
+    for at in range(0, len(data), _SLICE):
+        some = data[at : at + _SLICE]
+        mask = some == members[0]
+        for member in members[1:]:
+            mask |= some == member
+        packed[at >> 3 : (at + len(some) + 7) >> 3] = np.packbits(mask, bitorder="little")
+    return Packed(words, len(data))
+
+
+def places_of(data: NDArray[np.uint8], byte: int) -> Ints:
+    if np.count_nonzero(data[:8192] == byte) > 8192 // 64:
+        return (data == byte).nonzero()[0]
+    return _sparse_positions(marked(data, bytes([byte])).words)
+
+
 def positions(mask: Mask) -> Ints:
     """`np.flatnonzero`, but faster for marks as far apart as the newlines of a log."""
     if np.count_nonzero(mask[:8192]) > 8192 // 64:
         return mask.nonzero()[0]
-    words = _pack(mask)
+    return _sparse_positions(_pack(mask))
+
+
+def _sparse_positions(words: Words) -> Ints:
     occupied = (words != 0).nonzero()[0]
     words = words.take(occupied)
     found: Ints = (occupied << 6) + _trailing_zeros(words)
@@ -52,9 +82,9 @@ def positions(mask: Mask) -> Ints:
 class Bits:
     """The marks of a mask, and one more just past its end, so that every search finds something."""
 
-    def __init__(self, mask: Mask) -> None:
-        self._words = _pack(mask)
-        self._words[len(mask) >> 6] |= np.uint64(1 << (len(mask) & 63))
+    def __init__(self, mask: Mask | Packed) -> None:
+        self._words, size = mask if isinstance(mask, Packed) else (_pack(mask), len(mask))
+        self._words[size >> 6] |= np.uint64(1 << (size & 63))
 
     @cached_property
     def _before(self) -> Ints:

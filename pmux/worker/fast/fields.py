@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ..stages.stream import Chunk
-from .bits import EACH_BYTE, HIGH_BITS, Bits, Ints, Mask, signed, unsigned
-from .lines import NEWLINE, Lines, Spans, octets, words_at
+from .bits import EACH_BYTE, HIGH_BITS, Bits, Ints, Mask, Packed, marked, signed, unsigned
+from .lines import Lines, Spans, octets, words_at
 
 FAR = 1 << 48  # past the end of any line, yet safe to add to
 MOST_DIGITS = 15  # a double holds any such number exactly
@@ -43,7 +43,7 @@ class Fields:
 class Delimited(Fields):
     def __init__(self, block: Chunk, delimiter: bytes) -> None:
         super().__init__(Lines.of(block))
-        self.delimiters = Bits(octets(self.lines.buffer) == ord(delimiter))
+        self.delimiters = Bits(marked(octets(self.lines.buffer), delimiter))
 
     def end_of(self, lines: Lines, number: int) -> Ints:
         """Where the delimiter after a field is, or else the line's end."""
@@ -74,22 +74,19 @@ class BlankSeparated(Fields):
     def __init__(self, block: Chunk) -> None:
         # A span that begins amid a word would hide the start of its first field.
         super().__init__(block if isinstance(block, Lines) and block.whole else Lines.of(bytes(block)))
-        data = octets(self.lines.buffer)
-        self._blank: Mask = data == ord(" ")
-        self._blank |= data == NEWLINE
-        if b"\t" in self.lines.buffer:
-            self._blank |= data == ord("\t")
-
-    @cached_property
-    def _blanks(self) -> Bits:
-        return Bits(self._blank)
+        self._blank = marked(octets(self.lines.buffer), b" \n\t" if b"\t" in self.lines.buffer else b" \n")
+        self._blanks = Bits(self._blank)
 
     @cached_property
     def _beginnings(self) -> Bits:
-        begins = np.empty_like(self._blank)
-        begins[:1] = ~self._blank[:1]
-        np.greater(self._blank[:-1], self._blank[1:], out=begins[1:])
-        return Bits(begins)
+        words, size = self._blank
+        after_blanks = words << 1
+        after_blanks[1:] |= words[:-1] >> 63
+        after_blanks[0] |= 1
+        begins = after_blanks & ~words
+        begins[size >> 6] &= np.uint64((1 << (size & 63)) - 1)
+        begins[(size >> 6) + 1 :] = 0
+        return Bits(Packed(begins, size))
 
     def count(self, lines: Lines) -> Ints:
         return self._beginnings.rank(lines.ends) - self._beginnings.rank(lines.starts)
@@ -98,7 +95,9 @@ class BlankSeparated(Fields):
         """The `count` fields of these lines, in order, if they are all that the buffer holds."""
         if (np.diff(lines.starts) <= 0).any():
             return None
-        edges = np.diff(self._blank, prepend=True).nonzero()[0]
+        words, size = self._blank
+        blank = np.unpackbits(words.view(np.uint8), count=size, bitorder="little").view(np.bool_)
+        edges = np.diff(blank, prepend=True).nonzero()[0]
         return Lines(lines.buffer, edges[::2].copy(), edges[1::2].copy()) if len(edges) == 2 * count else None
 
     def each_nth(self, lines: Lines, numbers: Ints | int) -> Spans:
@@ -107,8 +106,8 @@ class BlankSeparated(Fields):
         return starts, self._blanks.first(starts, lines.ends)
 
     def _nth(self, lines: Lines, number: int) -> Spans:
-        if number == 1 and not self._blank.take(lines.starts).any():
-            return lines.starts, self._blanks.first(lines.starts, lines.ends)
+        if number == 1 and ((ends := self._blanks.first(lines.starts, lines.ends)) > lines.starts).all():
+            return lines.starts, ends
         return self.each_nth(lines, number)
 
     def _last(self, lines: Lines) -> Spans:

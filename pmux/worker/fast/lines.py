@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..stages.stream import Chunk
-from .bits import Ints, Mask, Words, positions
+from .bits import Ints, Mask, Words, places_of
 
 Octets = NDArray[np.uint8]
 Spans = tuple[Ints, Ints]  # starts and ends
@@ -33,7 +33,7 @@ class Lines:
         if isinstance(lines := getattr(block, "lines", block), Lines):
             return lines
         buffer = bytes(block)
-        ends = positions(octets(buffer) == NEWLINE)
+        ends = places_of(octets(buffer), NEWLINE)
         starts = np.empty_like(ends)
         starts[:1] = 0
         np.add(ends[:-1], 1, out=starts[1:])

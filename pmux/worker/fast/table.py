@@ -172,6 +172,9 @@ class KeyNumbers:
     def of(self, keys: Lines) -> tuple[Ints, Ints]:
         """Each key's number, and the places at which keys come for the first time."""
         numbers, sizes = np.empty(len(keys), np.int64), keys.ends - keys.starts
+        if len(keys) and sizes.max() <= 16:
+            counts, slots = self._tables[2].entries(key_rows(keys.buffer, keys.starts, sizes, 2))
+            return self._of_short(keys, counts, slots)
         places, found = np.arange(len(keys)), []
         for width, table in self._tables.items():
             fits = sizes.take(places) <= 8 * width
@@ -193,10 +196,25 @@ class KeyNumbers:
             for counts, slots, these in found:
                 counts[slots] = numbers.take(these)
             self._long.update(zip((key for key, _ in long), numbers.take(places).tolist()))
-            self.texts.append(bytes(keys.take(firsts)))
-            self.count += len(firsts)
-            self.size += 4 * len(self.texts[-1]) + 64 * len(firsts)
+            self._note(keys.take(firsts))
         return numbers - 1, firsts
+
+    def _of_short(self, keys: Lines, counts: Ints, slots: Ints) -> tuple[Ints, Ints]:
+        numbers = counts.take(slots)
+        firsts = new = (numbers == 0).nonzero()[0]
+        if len(new):
+            theirs = slots.take(new)
+            counts[theirs[::-1]] = new[::-1]
+            firsts = new[counts.take(theirs) == new]
+            counts[slots.take(firsts)] = np.arange(len(firsts)) + self.count + 1
+            numbers[new] = counts.take(theirs)
+            self._note(keys.take(firsts))
+        return numbers - 1, firsts
+
+    def _note(self, new: Lines) -> None:
+        self.texts.append(bytes(new))
+        self.count += len(new)
+        self.size += 4 * len(self.texts[-1]) + 64 * len(new)
 
 
 def _as_items(rows: Words) -> NDArray[Any]:

@@ -15,7 +15,7 @@ from .literals import has_lookalikes, rare_lines
 _LONG_LINE = 16 << 10  # a search may start afresh at each byte of a line, which no match limit bounds
 _RARE = 5000  # bytes between matching lines, at which a call for each costs what a pass over the block does
 _SAMPLE = 4 << 10
-_MARKS = [bytes([code]) * 5 for code in range(9)]  # `split` takes longer strides for a longer one
+_MARK_SIZE = 5  # `split` takes longer strides for a longer one
 
 
 def pattern_for(regex: Regex, block: bytes, before: bytes = b"", after: bytes = b"") -> Pattern | None:
@@ -69,6 +69,8 @@ def matching_lines(regex: Regex, block: bytes, invert: bool = False) -> bytes | 
             lines = lines and matching_lines(regex._replace(text=text, branches=()), lines, invert)
         return lines
     share = selected_share(regex, block, invert)
+    if not (regex.from_start or invert) and share < 0.15:
+        return _few_by_marks(regex, block)
     if not regex.from_start and (share > 0.3 if invert else share < 0.7):
         return _by_marks(regex, block, invert)
     if share < 0.5:
@@ -104,12 +106,29 @@ def parted(regex: Regex, block: bytes, invert: bool) -> tuple[list[tuple[bytes, 
 
 
 def _runs(regex: Regex, block: bytes, invert: bool) -> list[bytes] | None:
-    """The block, split at the newline of each line that matches. A search cannot go back to where a line starts."""
+    """The block, split at the newline of each line that matches."""
+    found = _marked(regex, block, invert, _MARK_SIZE)
+    return found and found[0].split(found[1])
+
+
+def _marked(regex: Regex, block: bytes, invert: bool, size: int) -> tuple[bytes, bytes] | None:
+    """With a mark for the newline of each line that matches, since a search cannot go back to where a line starts."""
     before, after = (b"^(?!.*?", b")") if invert else (b"", b"")
     pattern = pattern_for(regex, block, before, after + rb".*+\K\n")
-    mark = next((mark for mark in _MARKS if mark[0] not in block), None)
+    mark = next((bytes([code]) * size for code in range(9) if code not in block), None)
     marked = pattern.substitute(block, mark) if pattern and mark else None
-    return None if marked is None else marked.split(mark)
+    return None if marked is None or mark is None else (marked, mark)
+
+
+def _few_by_marks(regex: Regex, block: bytes) -> bytes | None:
+    """Without copying the text between them."""
+    if (found := _marked(regex, block, False, 1)) is None:
+        return None
+    marked, mark = found
+    find, find_back, lines, end = marked.find, block.rfind, [], 0
+    while end := find(mark, end) + 1:
+        lines.append(block[find_back(b"\n", 0, end - 1) + 1 : end])
+    return b"".join(lines)
 
 
 def _last_lines(runs: Sequence[bytes]) -> Iterator[tuple[bytes, bytes, bytes]]:

@@ -11,7 +11,6 @@ from .blocks import BlockFilter, blocks, filter_blocks
 from .stream import Stream, Surroundings
 
 _PROBES = {"awk": """BEGIN {print length("\\303\\251"), PROCINFO["version"] != "", 1 / 2}""", "jq": "--version"}
-_answers: dict[tuple[object, ...], list[bytes]] = {}
 
 
 class _Dialect:
@@ -26,9 +25,7 @@ class _Dialect:
     def _answer(self) -> list[bytes]:
         name, question = self._command.argv[0], _PROBES[self._language]
         probe = self._command._replace(argv=(name, question), script=f"{name} '{question}'")
-        if (key := (probe.argv, probe.variables)) not in _answers:
-            _answers[key] = b"".join(self._surroundings.run_real(probe, ())).split()
-        return _answers[key]
+        return b"".join(self._surroundings.run_real(probe, ())).split()
 
     @property
     def counts_characters(self) -> bool:

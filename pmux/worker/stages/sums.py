@@ -19,10 +19,17 @@ _WHOLE_NUMBER = rb"[ \t]*[-+]?[0-9]{1,18}[ \t\r]*"
 _NUMBER_TO_SOME_AWK = rb"(?i)\s*[-+]?(?:[0-9.,]|inf|nan)"
 _LAST_WORD = rb"(?m)(?<![^ \t\n])([^ \t\n]+)[ \t]*$"
 _WORD_AFTER = rb"(?m)^[ \t]*(?:[^ \t\n]+[ \t]+){%d}([^ \t\n]+)"
+_FEW_BYTES = 12 << 20
 
 
 def count_lines(_step: CountLines, surroundings: Surroundings, stream: Stream) -> Stream:
-    yield b"%d\n" % sum(newlines(chunk, surroundings) for chunk in stream)
+    total = size = 0
+    for chunk in stream:
+        text = chunk if isinstance(chunk, Sized) else bytes(chunk)
+        size += len(text)
+        # After a filter, there may be too little left to repay numpy.
+        total += text.count(b"\n") if isinstance(text, bytes) and size < _FEW_BYTES else newlines(text, surroundings)
+    yield b"%d\n" % total
 
 
 def newlines(chunk: Chunk, surroundings: Surroundings) -> int:
