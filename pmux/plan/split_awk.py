@@ -45,13 +45,16 @@ def split_awk(reader: StageReader, part: Part, typed: Stage, later: list[Stage],
         events = stage(f"BEGIN {{{constants}}}\n{{{text_of(halves.events)}}}", "", tentative=True)
         if not events.traits.by_line or not all(isinstance(step, Command) and step.argv for step in events.steps):
             raise Unsplittable
+        is_folded = summary and not summary.in_order
         how = "built in where the host and the text allow" if events.traits.builtin else "by the real awk"
         check = added("check", "makes sure that no line holds a control character", RefuseColumns(), by_line=True)
         made = [
             check,
-            events._replace(note=f"{'folded' if summary else 'narrowed'}: takes what it uses of each line, {how}"),
+            events._replace(note=f"{'folded' if is_folded else 'narrowed'}: takes what it uses of each line, {how}"),
         ]
-        if summary:
+        if summary and summary.in_order:
+            made.append(added("summarise", "adds them up in order, rounding as awk does", summary))
+        elif summary:
             each = added(
                 "summarise", "adds up each piece, and drops the lines that cannot count", summary, by_line=True
             )
@@ -62,12 +65,13 @@ def split_awk(reader: StageReader, part: Part, typed: Stage, later: list[Stage],
         )
         return [*made, acting._replace(traits=acting.traits._replace(by_line=False, sums=None))]
 
-    if reader.facts.values_summarise:
-        shows_order = "each" in ops_in(program.end) and not (prints_in_any_order(program) and ignores_order(later))
+    shows_order = "each" in ops_in(program.end) and not (prints_in_any_order(program) and ignores_order(later))
+    reads_points = typed.traits.alike_on == "anything"
+    for in_order in [False] * reader.facts.values_summarise + [True] * (reads_points and not folds_only):
         with contextlib.suppress(Unsplittable):
-            folder = Folder(program, counts_lines, shows_order)
+            folder = Folder(program, counts_lines, shows_order, in_order)
             if 0 < len(folder.kinds) <= _MOST_KINDS:
-                return stages(folder.halves, Summarise(folder.kinds))
+                return stages(folder.halves, Summarise(folder.kinds, in_order=in_order))
     with contextlib.suppress(Unsplittable):
         if not folds_only:
             return stages(narrowed(program, counts_lines or bool(names_in(program.main) & {"NR", "FNR"})), None)

@@ -169,6 +169,7 @@ class Writer:
         statement = self.pick(
             f"{it}++",
             f"{it} += {value}",
+            f"{it} += {self.field()} / 7; {other} -= {self.field()} * 0.1",
             f"{it} += {value}; {other}++",
             f"{it} -= {value}; {other} = {other} + length($1)",
             f"if ({unset}{value} {sign} {it}) {it} = {value}",
@@ -181,7 +182,7 @@ class Writer:
             f'{it} = {it} "," {self.field()}',
         )
         shown = f"for (k in {name}) print k, {name}[k], {name}2[k]" if is_array else f"print {name}, {name}2"
-        return statement, self.pick(shown, shown, f"{shown}; print NR")
+        return statement, self.pick(shown, f'OFMT = "%.17g"; {shown}', f"{shown}; print NR")
 
     def stateful(self):
         rules, ends = [self.pick("", "", 'BEGIN {print "head"; c = 5}', "NR == 1 {next}")], []

@@ -67,6 +67,10 @@ def test_programs_that_remember(awk, locale, seed):
         ("'{for (i = 1; i <= NF; i++) n[$i]++} END {for (w in n) print n[w], w}'", "folded"),
         ("'{last[$1] = $3} END {for (k in last) print k, last[k]}'", "folded"),
         ("'{t[$6] += $8} END {for (k in t) printf \"%.17g\\n\", t[k]}'", "narrowed"),
+        (
+            "'{t[$6] += $7 / 1000 * 3; s -= $8} END {for (k in t) printf \"%.17g %.17g\\n\", t[k], s}'",
+            "rounding as awk",
+        ),
         ("'$6 != last {print NR, $1} {last = $6}'", "narrowed"),
         ("'{a[NR] = $7} END {print a[int(NR / 2)]}'", "narrowed"),
     ],

@@ -26,7 +26,7 @@ from pmux.plan.languages.awk_program import (
     statements_of,
 )
 from pmux.plan.languages.awk_syntax import EMPTY, walk
-from pmux.worker.wire.expressions import EventKind, Node, node
+from pmux.worker.wire.expressions import EventKind, Node, Scale, node
 
 LINES_READ = variable("pmux_lines")  # in place of NR
 _FIRST_LINE = [node("==", variable(name), ONE) for name in ("NR", "FNR")]
@@ -50,10 +50,14 @@ class _Site(NamedTuple):
 
 
 class Folder:
-    """Raises Unsplittable if the program does anything else. `shows_order` is of the keys of arrays."""
+    """Raises Unsplittable if the program does anything else. `shows_order` is of the keys of arrays.
 
-    def __init__(self, program: AwkProgram, counts_lines: bool, shows_order: bool) -> None:
+    With `in_order`, one task will add up all the events, so they may hold fractions.
+    """
+
+    def __init__(self, program: AwkProgram, counts_lines: bool, shows_order: bool, in_order: bool) -> None:
         self._program = program
+        self._in_order = in_order
         self._values = LineValues(program, program.state | (changed_in(program.main) & free_names(program.end)))
         self._sites: list[_Site] = []
         self._touches = shows_order  # in gawk, even to read an item can move it
@@ -62,6 +66,8 @@ class Folder:
         self._values.state |= {LINES_READ.args[0]}
         events = self._statements([*counting, *statements_of(program.main)], is_top=True)
         self._check_independent(shows_order)
+        if in_order:
+            self._check_sums_stand_alone()
         described = [self._described(site) for site in self._sites]
         self.kinds = tuple(kind for kind, _, _ in described)
         prints = [as_event(n if len(described) > 1 else None, sent) for n, (_, sent, _) in enumerate(described)]
@@ -109,7 +115,7 @@ class Folder:
             found = _Sum(args[1], args[0], args[2])
         elif op == "assign" and args[0] == "=" and args[2].op == "+" and args[2].args[0] == args[1]:
             found = _Sum(args[1], "+=", args[2].args[1])
-        if found and found.amount.op == "/":  # hardly a whole number
+        if found and found.amount.op == "/" and not self._in_order:  # hardly a whole number
             return None
         return found if found and self._is_target(found.target) and self._values.is_pure(found.amount) else None
 
@@ -197,6 +203,14 @@ class Folder:
             if changed_in(setting) & owners.keys() and not (is_whole and not ops_in(setting) & {"^", "*"}):
                 raise Unsplittable
 
+    def _check_sums_stand_alone(self) -> None:
+        """Each must be made in one place, from 0, or adding its total would round differently."""
+        names = [each.target.args[0] for site in self._sites for each in site.sums]
+        settings = (each for each in self._program.settings if changed_in(each) & set(names))
+        starts = {inner for each in settings for inner in walk(each) if inner.op in ("number", "string")}
+        if len(set(names)) < len(names) or starts - {ZERO} or any(site.kind.extreme for site in self._sites):
+            raise Unsplittable
+
     def _described(self, site: _Site) -> tuple[EventKind, list[Node], Node]:
         """Its kind, the columns that the first program prints, and what the second does with them."""
         values = self._values
@@ -213,6 +227,11 @@ class Folder:
                     )
                 )
             kind = EventKind(len(sent), len(amounts) if site.key else -1, adds=True, keeps_last=self._touches)
+            if self._in_order and amounts:
+                bases, scales = zip(*map(_unscaled, amounts), strict=True)
+                if any(values.type_of(base) == "number" for base in bases):  # to send it costs more than awk's adding
+                    raise Unsplittable
+                kind, sent = kind._replace(scales=scales), [*bases, *sent[len(amounts) :]]
             return kind, [values.sent(each) for each in sent if each], node("block", *actions)
         if any(not name.startswith("pmux_") for name in changed_in(site.statement) - values.state):  # a local
             raise Unsplittable
@@ -222,6 +241,14 @@ class Folder:
         keeps_last = site.kind.keeps_last or (self._touches and key >= 0)
         kind = site.kind._replace(columns=len(columns.trees), key=key, value=value, keeps_last=keeps_last)
         return kind, list(map(values.sent, columns.trees)), action
+
+
+def _unscaled(amount: Node) -> tuple[Node, Scale]:
+    op, args = amount
+    if op not in ("*", "/") or args[1].op != "number" or not float(args[1].args[0]):
+        return amount, ()
+    base, scale = _unscaled(args[0])
+    return base, (*scale, (op, float(args[1].args[0])))
 
 
 def _with_events(tree: Node, prints: list[Node]) -> Node:

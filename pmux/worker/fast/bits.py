@@ -56,7 +56,7 @@ def marked(data: NDArray[np.uint8], members: bytes) -> Packed:
 
 def places_of(data: NDArray[np.uint8], byte: int) -> Ints:
     if np.count_nonzero(data[:8192] == byte) > 8192 // 64:
-        return (data == byte).nonzero()[0]
+        return np.flatnonzero(data == byte)
     return _sparse_positions(marked(data, bytes([byte])).words)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..stages.stream import Chunk
-from .bits import EACH_BYTE, HIGH_BITS, Bits, Ints, Mask, Packed, marked, signed, unsigned
+from .bits import EACH_BYTE, HIGH_BITS, Bits, Ints, Mask, Packed, Words, marked, signed, unsigned
 from .lines import Lines, Spans, octets, words_at
 
 FAR = 1 << 48  # past the end of any line, yet safe to add to
@@ -80,7 +80,7 @@ class BlankSeparated(Fields):
     @cached_property
     def _beginnings(self) -> Bits:
         words, size = self._blank
-        after_blanks = words << 1
+        after_blanks: Words = words << np.uint64(1)
         after_blanks[1:] |= words[:-1] >> 63
         after_blanks[0] |= 1
         begins = after_blanks & ~words

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..stages.blocks import split_lines
 from ..stages.stream import Chunk
-from ..stages.summaries import DASH, not_whole, unordered_values
+from ..stages.summaries import DASH, decimal, not_whole, scaled, unordered_values
 from ..wire.expressions import COLUMN, EventKind
 from .bits import Ints, Mask
 from .evaluator import Part, Printed
 from .fields import Delimited
 from .lines import Lines, joined, octets
-from .numbers import Declined, Floats, decimal_texts, read_numbers
+from .numbers import Declined, Floats, are_whole, decimal_texts, formatted, read_numbers
 from .table import KeyNumbers
 
 _BATCH = 1 << 16
@@ -78,6 +79,17 @@ def _with_room(column: Floats, size: int, filler: float) -> Floats:
     return column if len(column) >= size else np.append(column, np.full(max(size, len(column)), filler))
 
 
+def _decimals(texts: Lines) -> Floats:
+    try:
+        return read_numbers(texts).values
+    except Declined:
+        return np.array(list(map(decimal, split_lines(texts))))
+
+
+def _written(sums: Floats) -> Lines:
+    return decimal_texts(sums) if are_whole(sums, 2.0**53) else formatted(b"%.17g", sums)
+
+
 class Sums(_Keyed):
     def __init__(self, number: int, kind: EventKind, has_counts: bool) -> None:
         super().__init__(number, kind)
@@ -88,11 +100,13 @@ class Sums(_Keyed):
 
     def add(self, size: int, columns: list[Lines]) -> bytes:
         numbers, _ = self._numbered(columns.pop() if self._kind.key >= 0 else None, size)
-        amounts: list[Floats | float] = [1.0] * (not self._has_counts) + [self._whole(column) for column in columns]
+        scales = self._kind.scales
+        values = map(scaled, map(_decimals, columns), scales) if scales else map(self._whole, columns)
+        amounts: list[Floats | float] = [*[1.0] * (not self._has_counts), *values]
         for position, amount in enumerate(amounts):
             totals = self._totals[position] = _with_room(self._totals[position], self._keys.count, 0)
-            if self._keys.count > 1:
-                np.add.at(totals, numbers, amount)
+            if self._keys.count > 1 or scales:
+                np.add.at(totals, numbers, amount)  # one by one, in order
             else:
                 totals[0] += np.broadcast_to(amount, size).sum()
         if self._kind.keeps_last:
@@ -117,7 +131,7 @@ class Sums(_Keyed):
         passes = [(np.arange(count), 1), (self._latest[:count].argsort(), 0)]
         for order, factor in passes[: 1 + (self._kind.keeps_last and has_key)]:
             for rows in (order[start : start + _BATCH] for start in range(0, count, _BATCH)):
-                sums = [decimal_texts(totals.take(rows) * factor) for totals in self._totals]
+                sums = [_written(totals.take(rows) * factor + 0.0) for totals in self._totals]
                 yield _events(self._number, len(rows), sums + [key.take(rows) for key in keys])
 
 
@@ -125,17 +139,30 @@ class Sieve(_Keyed):
     def __init__(self, number: int, kind: EventKind) -> None:
         super().__init__(number, kind)
         self._best = self._latest = np.zeros(0)
+        self._held: list[tuple[bytes, Mask]] = []  # events that may be a key's last, and those that are kept anyway
+        self._held_count = self._held_size = 0
+
+    @property
+    def size(self) -> int:
+        return self._keys.size + self._held_size
 
     def add(self, size: int, columns: list[Lines]) -> bytes:
         kind = self._kind
         numbers, firsts = self._numbered(columns[kind.key] if kind.key >= 0 else None, size)
         keep = self._extremes(numbers, columns[kind.value]) if kind.extreme else np.zeros(size, np.bool_)
         keep[firsts] = True
-        if kind.keeps_last:
-            self._latest = _with_room(self._latest, self._keys.count, 0)
-            self._latest[numbers] = np.arange(size)
-            keep |= self._latest.take(numbers) == np.arange(size)
-        rows = keep.nonzero()[0]
+        if not kind.keeps_last:
+            return self._events_at(keep.nonzero()[0], columns)
+        self._latest = _with_room(self._latest, self._keys.count, 0)
+        self._latest[numbers] = np.arange(size)
+        rows = (keep | (self._latest.take(numbers) == np.arange(size))).nonzero()[0]
+        self._latest[numbers.take(rows)] = np.arange(len(rows)) + self._held_count
+        self._held.append((self._events_at(rows, columns), keep.take(rows)))
+        self._held_count += len(rows)
+        self._held_size += len(self._held[-1][0]) + 2 * len(rows)
+        return b""
+
+    def _events_at(self, rows: Ints, columns: list[Lines]) -> bytes:
         return _events(self._number, len(rows), [column.take(rows) for column in columns]) if len(rows) else b""
 
     def _extremes(self, numbers: Ints, texts: Lines) -> Mask:
@@ -158,4 +185,8 @@ class Sieve(_Keyed):
         return keep | (best <= 0 if kind.extreme > 0 else is_low)
 
     def flush(self) -> Iterator[bytes]:
-        return iter(())
+        is_last, done = np.zeros(self._held_count, np.bool_), 0
+        is_last[self._latest[: self._keys.count].astype(np.int64)] = True
+        for events, keep in self._held:
+            yield bytes(Lines.of(events).where(keep | is_last[done : done + len(keep)]))
+            done += len(keep)

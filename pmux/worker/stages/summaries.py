@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import repeat
 from typing import Any
 
 from ..wire.errors import Inexact
-from ..wire.expressions import COLUMN, EventKind, RefuseColumns, Summarise
+from ..wire.expressions import COLUMN, EventKind, RefuseColumns, Scale, Summarise
 from . import sizes
 from .blocks import blocks, join_lines, split_lines
 from .stream import Chunk, Stream, Surroundings
@@ -20,6 +22,7 @@ _EXACT_BELOW = 1 << 53  # awk adds in double precision
 _MAGNITUDE = b"m"  # begins the line that has the sum of a task's values, without their signs
 _NUMBER = rb"[ \t]*[-+]?(?:\d{1,15}|(?=[\d.]{3,16}$)\d*\.\d*)$"
 _WHOLE_START = rb"(?i)[ \t]*([-+]?\d{1,15})(?:\.0*)?(?![\d.x]|e[-+\d])"
+_DECIMAL_START = rb"(?i)[ \t]*[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?(?![\dx.e])"
 _ANY_START = rb"(?i)\s*[-+]?(?:\.?\d|inf|nan)"
 
 
@@ -58,6 +61,8 @@ def summarise(step: Summarise, surroundings: Surroundings, stream: Stream) -> St
         for number, size, columns in work.events_in(block, widths, step.merges or len(widths) > 1) if block else ():
             yield summaries[number].add(size, columns)
             if summaries[number].size > MEMORY_BUDGET:  # a key may well have several events
+                if step.kinds[number].scales:
+                    raise Inexact("there are too many keys to add up fractions in one go")
                 magnitude += summaries[number].magnitude
                 yield from summaries[number].flush()
                 summaries[number] = fresh(number)
@@ -65,7 +70,7 @@ def summarise(step: Summarise, surroundings: Surroundings, stream: Stream) -> St
         raise not_whole()
     for summary in summaries:
         yield from summary.flush()
-    if magnitude and not step.merges:
+    if magnitude and not (step.merges or step.in_order):
         yield b"%s%d\n" % (_MAGNITUDE, magnitude)
 
 
@@ -84,10 +89,29 @@ def _whole(text: bytes) -> int:
     return 0
 
 
-def _whole_numbers(texts: list[bytes]) -> list[int]:
-    if b"".join(texts).isdigit() and all(texts) and max(map(len, texts)) <= 15:
-        return list(map(int, texts))
-    return [int(text) if text.isdigit() and len(text) <= 15 else _whole(text) for text in texts]
+def decimal(text: bytes) -> float:
+    if found := re.match(_DECIMAL_START, text):
+        return float(found[0])
+    if re.match(_ANY_START, text):
+        raise Inexact("awks differ on the value of some number")
+    return 0.0
+
+
+def scaled(value: Any, scale: Scale) -> Any:
+    """A float, or an array of them."""
+    for operator, number in scale:
+        value = value * number if operator == "*" else value / number
+    return value
+
+
+def _sums_of(groups: Collection[list[bytes]], texts: list[bytes]) -> tuple[list[int], int]:
+    """The sum of each group of the texts, and of all their values without signs."""
+    with contextlib.suppress(ValueError):  # for an empty one
+        if b"".join(texts).isdigit():
+            sums = [sum(map(int, group)) for group in groups]
+            return sums, sum(sums)
+    values = [[int(text) if text.isdigit() and len(text) <= 15 else _whole(text) for text in group] for group in groups]
+    return list(map(sum, values)), sum(sum(map(abs, group)) for group in values)
 
 
 class _Sums:
@@ -96,7 +120,7 @@ class _Sums:
         self._number = number
         self._kind = kind
         self._has_counts = has_counts
-        self._totals: list[Counter[bytes]] = [Counter() for _ in range(kind.columns + (kind.key < 0))]
+        self._totals: list[Any] = [Counter() for _ in range(kind.columns + (kind.key < 0))]
         self._latest: dict[bytes, None] = {}
 
     @property
@@ -105,20 +129,26 @@ class _Sums:
 
     def add(self, size: int, columns: list[list[bytes]]) -> bytes:
         keys = columns.pop() if self._kind.key >= 0 else None
-        amounts = list(map(_whole_numbers, columns))
+        for totals, texts, scale in zip(self._totals[1:], columns, self._kind.scales):
+            values_of = {text: scaled(decimal(text), scale) for text in set(texts)}
+            for key, text in zip(keys or repeat(b""), texts):
+                totals[key] += values_of[text]
+        counts: dict[bytes, int] = {}
+        for totals, texts in zip(self._totals[not self._has_counts :], () if self._kind.scales else columns):
+            groups: dict[bytes, list[bytes]] = defaultdict(list) if keys else {b"": texts}
+            deque(map(list.append, map(groups.__getitem__, keys or ()), texts), 0)  # a loop, but in C
+            sums, magnitude = _sums_of(groups.values(), texts)
+            totals.update(dict(zip(groups, sums)))
+            counts = dict(zip(groups, map(len, groups.values())))
+            self.magnitude += 0 if self._has_counts else magnitude
         if not self._has_counts:
-            self.magnitude += sum(sum(map(abs, values)) for values in amounts)
-            self._totals[0].update(keys or {b"": size})
-        for totals, values in zip(self._totals[not self._has_counts :], amounts):
-            groups: dict[bytes, list[int]] = defaultdict(list) if keys else {b"": values}
-            deque(map(list.append, map(groups.__getitem__, keys or ()), values), 0)  # a loop, but in C
-            totals.update(dict(zip(groups, map(sum, groups.values()))))
+            self._totals[0].update(counts or keys or {b"": size})
         for key in reversed(dict.fromkeys(reversed(keys))) if keys and self._kind.keeps_last else ():
             self._latest[key] = self._latest.pop(key, None)
         return b""
 
     def flush(self) -> Iterator[bytes]:
-        form = COLUMN.join([b"%d" % self._number, *[b"%d"] * len(self._totals)])
+        form = COLUMN.join([b"%d" % self._number, *[b"%.17g"] * len(self._totals)])
         form += COLUMN + b"%s" if self._kind.key >= 0 else b"%s"
         keys = list(self._totals[0])
         yield join_lines([form % row for row in zip(*(totals.values() for totals in self._totals), keys)])

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Union
 from .homes import runs_in
 
 COLUMN = b"\x1f"  # between the columns of an event
+Scale = tuple[tuple[str, float], ...]  # `*` or `/` by each number in turn
 JsonPath = tuple[Union[str, int], ...]
 
 
@@ -61,6 +62,7 @@ class EventKind(NamedTuple):
     value: int = -1  # in this column,
     keeps_ties: bool = False  # even if an earlier one had as much
     zero_resets: bool = False  # the program takes a value of 0 for "none yet"
+    scales: tuple[Scale, ...] = ()  # for sums that are made in order, one for each
 
 
 @runs_in("stages.summaries", "summarise", "summaries", "fields")
@@ -72,6 +74,7 @@ class Summarise(NamedTuple):
 
     kinds: tuple[EventKind, ...]
     merges: bool = False  # it reads what others have printed, and makes sure that the whole sums are exact
+    in_order: bool = False  # it reads every event, in order, and so rounds sums of fractions just as awk would
 
 
 EventStep = Union[RefuseColumns, Summarise]
