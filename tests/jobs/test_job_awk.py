@@ -5,6 +5,8 @@ import gzip
 import pytest
 from harness import pmux, shell, write
 
+pytestmark = pytest.mark.usefixtures("folder")
+
 
 @pytest.mark.parametrize("awk", ["gawk", "mawk"])
 @pytest.mark.parametrize(
