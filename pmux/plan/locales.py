@@ -12,7 +12,7 @@ _USUAL_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt", "ru", "sv")
 _ISO_LANGUAGES = (*_USUAL_LANGUAGES, "tr")  # they collate by the ISO 14651 table, which glibc renewed in 2.28
 _READ_PATTERNS = ("grep", "egrep", "fgrep", "sed", "nl", "tac")
 _READ_BYTES = ("cat", "head", "tail", "base64", "jq")
-_AWKS = ("awk", "gawk", "mawk")
+AWKS = ("awk", "gawk", "mawk")
 _RISING: tuple[Alike, ...] = ("nothing", "ascii", "common", "anything")
 _Edit = TypeVar("_Edit", bound=Edit)
 
@@ -116,7 +116,7 @@ def _alike(name: str, args: Sequence[str], traits: Traits, locale: Locale) -> Al
     if locale.charset == "other":
         return "nothing"
     text = "\n".join(args)
-    if name in _AWKS:
+    if name in AWKS:
         # mawk reads and writes the locale's decimal mark, and %'d groups digits.
         usual_numbers = (locale.numbers.point == "." or name == "gawk") and not (
             "'" in text and locale.numbers.thousands

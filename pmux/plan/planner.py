@@ -6,12 +6,11 @@ from pmux.plan.intake import TAG, Mapper, after_cat, read_mapper, simplified
 from pmux.plan.layout import Layout
 from pmux.plan.lexer import Part, lex
 from pmux.plan.lines import carries_newline, split_by_line
+from pmux.plan.locales import AWKS
 from pmux.plan.model import Facts, Plan, Request
 from pmux.plan.shuffle import END_LINE
 from pmux.plan.stages import Stage, StageReader, steps_of
 from pmux.worker.wire.steps import Command, Intake, Program
-
-AWKS = ("awk", "gawk", "mawk")
 
 
 def plan_job(request: Request, facts: Facts) -> Plan:

@@ -32,14 +32,6 @@ _ANY_RUN = Repeat(EVERYTHING, 0, None)
 Need = Literal["lines", "match", "groups"]
 
 
-def for_matching(pattern: str, extended: bool, charset: Charset) -> Regex | None:
-    return translate([pattern], "E" if extended else "G", charset, "lines")
-
-
-def for_replacing(pattern: str, extended: bool, charset: Charset) -> Regex | None:
-    return translate([pattern], "E" if extended else "G", charset, "groups")
-
-
 def translate(
     patterns: Sequence[str],
     syntax: str,

@@ -171,11 +171,11 @@ class KeyNumbers:
 
     def of(self, keys: Lines) -> tuple[Ints, Ints]:
         """Each key's number, and the places at which keys come for the first time."""
-        numbers, sizes = np.empty(len(keys), np.int64), keys.ends - keys.starts
+        sizes = keys.ends - keys.starts
         if len(keys) and sizes.max() <= 16:
             counts, slots = self._tables[2].entries(key_rows(keys.buffer, keys.starts, sizes, 2))
             return self._of_short(keys, counts, slots)
-        places, found = np.arange(len(keys)), []
+        numbers, places, found = np.empty(len(keys), np.int64), np.arange(len(keys)), []
         for width, table in self._tables.items():
             fits = sizes.take(places) <= 8 * width
             these, places = (places, places[:0]) if fits.all() else (places[fits], places[~fits])

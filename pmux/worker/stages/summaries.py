@@ -14,11 +14,11 @@ from ..wire.expressions import COLUMN, EventKind, RefuseColumns, Scale, Summaris
 from . import sizes
 from .blocks import blocks, join_lines, split_lines
 from .stream import Chunk, Stream, Surroundings
+from .sums import EXACT_BELOW
 
 DASH = b"-"  # which logs write for no number. As text, it is less than any
 MEMORY_BUDGET = 160 << 20
 _ENTRY_SIZE = 250
-_EXACT_BELOW = 1 << 53  # awk adds in double precision
 _MAGNITUDE = b"m"  # begins the line that has the sum of a task's values, without their signs
 _NUMBER = rb"[ \t]*[-+]?(?:\d{1,15}|(?=[\d.]{3,16}$)\d*\.\d*)$"
 _WHOLE_START = rb"(?i)[ \t]*([-+]?\d{1,15})(?:\.0*)?(?![\d.x]|e[-+\d])"
@@ -66,7 +66,7 @@ def summarise(step: Summarise, surroundings: Surroundings, stream: Stream) -> St
                 magnitude += summaries[number].magnitude
                 yield from summaries[number].flush()
                 summaries[number] = fresh(number)
-    if (magnitude := magnitude + sum(summary.magnitude for summary in summaries)) >= _EXACT_BELOW // 2:
+    if (magnitude := magnitude + sum(summary.magnitude for summary in summaries)) >= EXACT_BELOW // 2:
         raise not_whole()
     for summary in summaries:
         yield from summary.flush()

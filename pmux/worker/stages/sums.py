@@ -12,7 +12,7 @@ from . import sizes
 from .blocks import blocks, split_lines
 from .stream import BLOCK_SIZE, Chunk, Stream, Surroundings
 
-_EXACT_BELOW = 1 << 53  # awk adds in double precision
+EXACT_BELOW = 1 << 53  # awk adds in double precision
 
 # Left for `re` to compile and cache when first used, since `wc -l` needs none of them.
 _WHOLE_NUMBER = rb"[ \t]*[-+]?[0-9]{1,18}[ \t\r]*"
@@ -86,7 +86,7 @@ def check_sum(step: CheckSum, _surroundings: Surroundings, stream: Stream) -> St
     magnitude = 0
     for block in map(bytes, blocks(stream)):
         magnitude += sum(abs(_value(text)) for text in _fields(block, step.field, step.separator))
-        if magnitude >= _EXACT_BELOW:
+        if magnitude >= EXACT_BELOW:
             raise Inexact("the sum is too large to be exact in awk")
         yield block
 
